@@ -1,0 +1,13 @@
+//! The integration tests: one binary, a directory for each area.
+#![allow(clippy::unwrap_used)]
+
+mod agents;
+mod authoring;
+mod config;
+mod launch;
+mod machines;
+mod network;
+mod sessions;
+mod support;
+mod unattended;
+mod workspace;

@@ -1,0 +1,1 @@
+//! An agent's state on the host: its history, its login and its answers.

@@ -1,0 +1,47 @@
+//! Where a value came from.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// In order of precedence, lowest first.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layer {
+    #[default]
+    BuiltIn,
+    Profile,
+    User,
+    Project,
+    CommandLine,
+}
+
+/// The default is a built-in value that no file states.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Origin {
+    pub layer: Layer,
+    pub file: Option<Arc<str>>,
+    pub line: Option<usize>,
+}
+
+/// A value that won, with where it came from and what it overrode.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Setting<T> {
+    pub value: T,
+    pub origin: Origin,
+    pub overrides: Vec<Origin>,
+}
+
+impl<T> Setting<T> {
+    pub fn new(value: T, origin: Origin) -> Self {
+        Self {
+            value,
+            origin,
+            overrides: Vec::new(),
+        }
+    }
+
+    pub fn built_in(value: T) -> Self {
+        Self::new(value, Origin::default())
+    }
+}

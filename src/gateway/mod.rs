@@ -1,0 +1,1 @@
+//! A session's only way out to the network.

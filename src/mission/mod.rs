@@ -1,0 +1,1 @@
+//! Unattended runs: one prompt, or a list of them.

@@ -1,0 +1,1 @@
+//! Changes that an agent proposes to the user's agent config.

@@ -1,0 +1,134 @@
+//! What a launch will do.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    config::{Agent, HostPattern, NetworkMode, PortMapping, Secret, Setting},
+    workspace::Workspace,
+};
+
+/// The container's home directory, whoever the user is.
+pub const HOME: &str = "/root";
+
+/// Where the container sees the files that ramekin makes for the session. Read-only.
+pub const SESSION_FILES: &str = "/run/ramekin";
+
+/// `config`, the launch, the agent's prompt and the approval screen all read this. It holds no value
+/// from the host's environment.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Plan {
+    /// The profile's name, and who selected it.
+    pub profile: Setting<String>,
+    pub agent: Agent,
+    pub role: Option<Setting<String>>,
+    pub workspace: Workspace,
+    pub command: Vec<String>,
+    pub image: Image,
+    pub env: Vec<Setting<Variable>>,
+    /// Everything that is mounted except [`SESSION_FILES`], one entry for each target.
+    pub mounts: Vec<Setting<Mount>>,
+    /// Read-only files made for this session, by their path in the container.
+    pub files: BTreeMap<PathBuf, String>,
+    pub network: Network,
+    pub secrets: Vec<Setting<Secret>>,
+    pub services: Vec<Setting<Service>>,
+    pub limits: Limits,
+    pub ssh_agent: Setting<bool>,
+    pub sudo: Setting<bool>,
+}
+
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Variable {
+    pub name: String,
+    /// `None` forwards the host's value at launch.
+    pub value: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Mount {
+    pub kind: MountKind,
+    /// With symlinks resolved. For a mask, `/dev/null`.
+    pub source: PathBuf,
+    pub target: PathBuf,
+    pub writable: bool,
+    /// Whether the target is a directory.
+    pub directory: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum MountKind {
+    /// The workspace, its private copy, or a git directory that it needs.
+    Workspace,
+    /// A part of the workspace that is read-only or cannot be moved. Made at launch if missing.
+    Protection,
+    /// A host path that config names.
+    Host,
+    Mask,
+    /// A directory in the store. Made at launch.
+    Cache,
+    /// The agent's history or outbox: a directory in the store. Made at launch.
+    AgentState,
+    /// The user's own config for the agent.
+    AgentConfig,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Image {
+    /// A ready image, which replaces the base, the packages, the Dockerfile and the agent's install.
+    pub ready: Option<Setting<String>>,
+    pub packages: Vec<Setting<String>>,
+    pub dockerfile: Option<Dockerfile>,
+    /// Files that belong to root in the image, by absolute path.
+    pub files: BTreeMap<PathBuf, String>,
+    /// Shell commands, by name, whose output becomes [`ImageFacts::answers`].
+    pub questions: BTreeMap<String, String>,
+}
+
+/// The project's Dockerfile. It is read once, so that what is approved is what is built.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Dockerfile {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// What an image says about itself. It is asked once, when it is built.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct ImageFacts {
+    /// The URLs of the registries that its npm and apt use.
+    pub registries: Vec<String>,
+    pub answers: BTreeMap<String, String>,
+    pub agent_version: Option<String>,
+    /// The terminal types that it has entries for.
+    pub terminals: Vec<String>,
+    pub node_version: Option<String>,
+    /// Whether it has a Perl with sockets.
+    pub perl: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Network {
+    pub mode: Setting<NetworkMode>,
+    pub allow: Vec<Setting<HostPattern>>,
+    pub deny: Vec<Setting<HostPattern>>,
+    pub host_ports: Vec<Setting<u16>>,
+    pub ports: Vec<Setting<PortMapping>>,
+}
+
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Service {
+    pub name: String,
+    pub image: String,
+    pub env: Vec<Variable>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Limits {
+    /// In bytes.
+    pub memory: Option<Setting<u64>>,
+    pub cpus: Option<Setting<f64>>,
+    pub pids: Setting<u32>,
+}

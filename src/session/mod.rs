@@ -1,0 +1,1 @@
+//! One launch, from start to teardown.

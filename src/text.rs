@@ -1,0 +1,85 @@
+//! Text for people: escaping, suggestions and names.
+
+use sha2::{Digest, Sha256};
+
+/// `text` with everything that could steer a terminal written out as an escape.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Like [`printable`], but line breaks and tabs stay.
+pub fn printable_lines(text: &str) -> String {
+    let line = |line: &str| {
+        line.split('\t')
+            .map(printable)
+            .collect::<Vec<_>>()
+            .join("\t")
+    };
+    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// "did you mean …?", if one of `known` is close to `typed`.
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    known
+        .into_iter()
+        .map(|name| (strsim::jaro(typed, name), name))
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| format!("did you mean `{name}`?"))
+}
+
+/// Sixteen hex digits that change when any part does.
+pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.as_ref().len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hex::encode(&hasher.finalize()[..8])
+}
+
+/// `name` reduced to what is valid at once in a file, image, container and Compose project name.
+pub fn slug(name: &str) -> String {
+    let words: Vec<_> = name
+        .split(|character: char| !character.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let mut slug = words.join("-").to_ascii_lowercase();
+    slug.truncate(24);
+    match slug.trim_end_matches('-') {
+        "" => "x".into(),
+        slug => slug.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2J\n\u{202e}é"), "a\\u{1b}[2J\\n\\u{202e}é");
+        assert_eq!(printable_lines("a\tb\n\r"), "a\tb\n\\r");
+    }
+
+    #[test]
+    fn slugs_are_valid_docker_names() {
+        assert_eq!(slug("MyApp"), "myapp");
+        assert_eq!(slug(".shop.api "), "shop-api");
+        assert_eq!(slug("日本語"), "x");
+    }
+
+    #[test]
+    fn digests_keep_parts_apart() {
+        assert_ne!(digest(["ab", "c"]), digest(["a", "bc"]));
+    }
+}
