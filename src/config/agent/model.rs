@@ -1,0 +1,203 @@
+//! What a definition says about an agent.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{config::HostPattern, host::Host};
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Agent {
+    pub name: String,
+    pub description: Option<String>,
+    pub command: Vec<String>,
+    /// The package that is installed into the image.
+    pub npm: Option<String>,
+    /// The package's version or tag. `None` is the latest.
+    pub version: Option<String>,
+    /// First arguments that the agent takes no flags with.
+    pub subcommands: Vec<String>,
+    /// Flags that the agent refuses to be given twice.
+    pub once: Vec<Flag>,
+    pub prompt_flag: Option<PromptFlag>,
+    pub default_model: Option<DefaultModel>,
+    pub setup: Setup,
+    /// Further set-up that depends on how the user pays. The first that holds applies.
+    pub cases: Vec<Case>,
+    pub directories: Vec<Directory>,
+    /// Config that it reads outside its own directories, relative to the home directory.
+    pub reads: Vec<PathBuf>,
+    /// Its provider and login hosts.
+    pub hosts: Vec<HostPattern>,
+    /// Hosts that are refused without a question, unless the user allows them.
+    pub telemetry: Vec<HostPattern>,
+    /// The variables that hold its providers' keys, and where each may be sent.
+    pub keys: BTreeMap<String, Vec<HostPattern>>,
+    /// The loopback ports to which a browser returns after a login.
+    pub login_ports: Vec<u16>,
+    pub headless: Option<Headless>,
+}
+
+/// One flag under all its spellings.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Flag {
+    pub names: Vec<String>,
+    pub takes_value: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct PromptFlag {
+    pub flag: String,
+    /// The user's own prompt files, which the flag would switch off. The first that exists counts.
+    pub suppresses: Vec<String>,
+    /// Whether the agent reads only the last file that the flag names.
+    pub last_wins: bool,
+}
+
+/// How to choose a model for an agent that will not take a provider without one.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct DefaultModel {
+    pub provider_flag: String,
+    pub model_flag: String,
+    /// Files that may hold the user's choice, best first, and where in them.
+    pub settings: Vec<String>,
+    pub provider_pointer: String,
+    pub model_pointer: String,
+    /// A shell command for the image that prints a JSON object of providers and their models.
+    pub question: Option<String>,
+}
+
+/// What makes the agent start ready to work. The values are templates.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Setup {
+    /// Left out before a subcommand.
+    pub flags: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// By absolute path in the container.
+    pub files: BTreeMap<PathBuf, String>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Case {
+    pub condition: Condition,
+    pub setup: Setup,
+}
+
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub enum Condition {
+    /// The session has this variable.
+    Env(String),
+    /// This login file has been saved.
+    Login(String),
+}
+
+/// A directory that the agent writes to. Each workspace has its own.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Directory {
+    /// Relative to the home directory.
+    pub path: PathBuf,
+    /// The host variable that moves it, and the path from that variable's value to it.
+    pub moved_by: Option<(String, PathBuf)>,
+    pub config: Vec<Entry>,
+    pub logins: Vec<Login>,
+    /// JSON files, by name, and a template of the values that they must hold.
+    pub seeds: BTreeMap<String, String>,
+}
+
+/// A file or directory that the user's own copy on the host supplies.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Entry {
+    /// Its name, in which one `*` stands for any text.
+    pub name: String,
+    /// Whether a package manager fills it, so that it is not for people to edit or review.
+    pub installed: bool,
+    /// Pointers to values that the agent keeps there for itself.
+    pub scratch: Vec<String>,
+    /// Pointers to paths and commands that lead to more of the user's config.
+    pub paths: Vec<String>,
+    /// Pointers to the URLs of providers that the user set up.
+    pub urls: Vec<String>,
+}
+
+/// A file that every workspace shares.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Login {
+    pub name: String,
+    /// Whether it is something other than a JSON object.
+    pub opaque: bool,
+    /// The members that are shared. Empty means all.
+    pub only: Vec<String>,
+    /// A member is not shared if the pointer leads to text in it that starts with the prefix.
+    pub except: Vec<(String, String)>,
+}
+
+/// How to run one prompt from stdin, and how to read what comes back.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Headless {
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// `None` means that stdout is the answer.
+    pub answer: Option<Selector>,
+    pub failures: Vec<Selector>,
+    /// By the name of the count.
+    pub usage: BTreeMap<String, Selector>,
+}
+
+/// Values in a stream of JSON records.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Selector {
+    pub pointers: Vec<String>,
+    /// A record counts only if each pointer leads to its value.
+    pub when: Vec<(String, String)>,
+}
+
+impl Agent {
+    /// The directory that the outbox proposes changes to.
+    pub fn config_directory(&self) -> Option<&Directory> {
+        self.directories
+            .iter()
+            .find(|directory| !directory.config.is_empty())
+    }
+}
+
+impl Directory {
+    /// Where the user keeps it on the host.
+    pub fn on_host(&self, host: &Host) -> PathBuf {
+        self.moved_by
+            .as_ref()
+            .and_then(|(variable, under)| {
+                let value = Path::new(host.var(variable)?);
+                let value = value
+                    .strip_prefix("~")
+                    .map_or_else(|_| value.into(), |rest| host.home.join(rest));
+                Some(value.join(under).components().collect::<PathBuf>())
+            })
+            .filter(|path| path.is_absolute())
+            .unwrap_or_else(|| host.home.join(&self.path))
+    }
+
+    /// The config entry that `path`, relative to this directory, is or lies in.
+    pub fn entry(&self, path: &Path) -> Option<&Entry> {
+        let name = path.iter().next()?.to_str()?;
+        self.config.iter().find(|entry| entry.matches(name))
+    }
+
+    /// Whether `path`, relative to this directory, is config that an agent may propose.
+    pub fn accepts_proposal(&self, path: &Path) -> bool {
+        self.entry(path).is_some_and(|entry| !entry.installed)
+    }
+}
+
+impl Entry {
+    pub fn matches(&self, name: &str) -> bool {
+        match self.name.split_once('*') {
+            Some((start, end)) => name
+                .strip_prefix(start)
+                .is_some_and(|rest| rest.ends_with(end)),
+            None => self.name == name,
+        }
+    }
+}
