@@ -1,0 +1,77 @@
+# The two private daemons. `test` lives in a network namespace with no way out, so agents reach
+# only the tests' mocks. `build` shares the host's network, changes none of it, and runs no agent.
+
+started_daemons=()
+
+daemon_address() {
+    echo "unix://$state/$1/docker.sock"
+}
+
+daemon_pid() {
+    cat "$state/$1/pid"
+}
+
+# The command line is checked because a pid file outlives a reboot.
+daemon_runs() {
+    [[ -s $state/$1/pid ]] && grep -qsF "$state/$1/pid" "/proc/$(daemon_pid "$1")/cmdline"
+}
+
+daemon_answers() {
+    docker --host "$(daemon_address "$1")" version &>/dev/null
+}
+
+start_daemon() {
+    locked "$1-daemon" spawn_daemon "$1"
+}
+
+spawn_daemon() {
+    daemon_runs "$1" && return
+    local home=$state/$1
+    local daemon=(
+        dockerd --host "$(daemon_address "$1")" --group "$test_uid" --config-file "$home/daemon.json"
+        --data-root "$home/data" --exec-root "$home/run" --pidfile "$home/pid"
+    )
+    case $1 in
+    test) daemon=(unshare --net sh -c 'ip link set lo up && exec "$@"' - "${daemon[@]}") ;;
+    build) daemon+=(--bridge=none --iptables=false --ip-forward=false --ip-masq=false) ;;
+    esac
+    say "starting the $1 daemon"
+    mkdir -p "$home"
+    rm -f "$home/pid"
+    echo '{}' >"$home/daemon.json"
+    setsid --fork "${daemon[@]}" &>"$home/log" </dev/null
+    started_daemons+=("$1")
+    local deadline=$((SECONDS + 60))
+    until daemon_answers "$1"; do
+        ((SECONDS < deadline)) || fail "the $1 daemon did not start: $(tail -n 5 "$home/log")"
+        sleep 0.2
+    done
+}
+
+stop_daemon() {
+    daemon_runs "$1" || return 0
+    say "stopping the $1 daemon"
+    local pid
+    pid=$(daemon_pid "$1")
+    kill "$pid"
+    while grep -qsF "$state/$1/pid" "/proc/$pid/cmdline"; do sleep 0.2; done
+}
+
+stop_started_daemons() {
+    local name
+    for name in "${started_daemons[@]}"; do stop_daemon "$name"; done
+}
+
+# on_build_daemon COMMAND...: runs COMMAND there, then gives the test daemon the images it made.
+on_build_daemon() {
+    start_daemon build
+    DOCKER_HOST=$(daemon_address build) "$@"
+    local images
+    mapfile -t images < <(comm -23 <(list_images build) <(list_images test) | cut -d ' ' -f 1)
+    ((${#images[@]})) || return 0
+    docker --host "$(daemon_address build)" save "${images[@]}" | docker --host "$(daemon_address test)" load --quiet
+}
+
+list_images() {
+    docker --host "$(daemon_address "$1")" images --filter dangling=false --format '{{.Repository}}:{{.Tag}} {{.ID}}' | sort
+}

@@ -1,0 +1,58 @@
+# The images that tests run.
+
+base_image=node:24-trixie-slim
+
+# No image registry is assumed, so the base is put together from Debian and conda-forge.
+import_stand_in_base() {
+    on_build_daemon make_stand_in_base "$state/rootfs"
+}
+
+make_stand_in_base() {
+    local root=$1 mirror
+    # shellcheck disable=SC2016 # apt expands the field.
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    rm -rf --one-file-system "$root"
+    # Its own mount namespace, so that an interrupted run leaves nothing mounted.
+    unshare --mount debootstrap --variant=minbase trixie "$root" ${mirror:+"$mirror"} >/dev/null
+    rm -rf "$root"/var/cache/apt/archives/*.deb "$root"/var/lib/apt/lists/* "$root"/usr/share/{doc,locale,man}/*
+    printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d"
+    echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/speed"
+    if [[ -d /usr/local/share/ca-certificates ]]; then
+        cp -rL /usr/local/share/ca-certificates "$root/usr/local/share/"
+    fi
+    add_node "$root"
+    chroot "$root" useradd --uid 1000 --create-home --shell /bin/bash node
+    tar -C "$root" -c . | docker import \
+        --change 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' \
+        --change 'CMD ["node"]' - "$base_image"
+    rm -rf --one-file-system "$root"
+}
+
+# Node keeps a prefix of its own, or its OpenSSL and libstdc++ would shadow Debian's.
+add_node() {
+    local root=$1 prefix=/usr/local/lib/nodejs program
+    conda_install "$root$prefix" --relocate-prefix "$prefix" nodejs=24
+    mv "$root$prefix/lib/node_modules" "$root/usr/local/lib/"
+    echo prefix=/usr/local >"$root/usr/local/lib/node_modules/npm/npmrc"
+    ln -s "$prefix/bin/node" "$root/usr/local/bin/node"
+    for program in npm npx; do
+        ln -s "../lib/node_modules/npm/bin/$program-cli.js" "$root/usr/local/bin/$program"
+    done
+}
+
+build_test_images() {
+    local file
+    for file in "$here"/*.Dockerfile; do
+        docker build --quiet --network host --tag "ramekin-test-$(basename "$file" .Dockerfile)" - <"$file" >&2
+    done
+}
+
+# Debian trixie packages Compose 2.26.1, the oldest that ramekin supports.
+unpack_old_compose() {
+    mkdir -p "$state/old-compose"
+    docker run --rm --network host --workdir /tmp "$base_image" sh -c '
+        { apt-get update -qq && apt-get download -qq docker-compose && dpkg -x docker-compose*.deb .; } >&2
+        cat "$(find usr -type f -name docker-compose -size +1M)"
+    ' >"$state/old-compose/docker-compose"
+    chmod 755 "$state/old-compose/docker-compose"
+}

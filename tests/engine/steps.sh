@@ -1,0 +1,49 @@
+# Messages, and set-up steps that run once however many callers ask at the same time.
+
+say() {
+    echo "engine: $*" >&2
+}
+
+fail() {
+    say "$@"
+    exit 1
+}
+
+create_state() {
+    [[ -d $state ]] || install -d -m 755 "$state"
+    # Programs in it are run, often as root, and its default parent is open to everyone.
+    [[ -O $state && ! -L $state ]] || fail "$state belongs to someone else: set RAMEKIN_ENGINE_DIR to another directory"
+    [[ -d $state/steps ]] || mkdir -p "$state/steps"
+}
+
+# digest FILE...
+digest() {
+    cat "$@" | sha256sum | cut -c 1-16
+}
+
+# locked NAME COMMAND...
+locked() {
+    local lock
+    exec {lock}>"$state/steps/$1.lock"
+    flock "$lock"
+    "${@:2}"
+    # Closing is not enough: a daemon started meanwhile has inherited the descriptor.
+    flock --unlock "$lock"
+    exec {lock}>&-
+}
+
+# once NAME INPUT COMMAND...: runs COMMAND unless it has already succeeded for INPUT.
+once() {
+    step_is_done "$1" "$2" || locked "$1" run_step "$@"
+}
+
+step_is_done() {
+    grep -qsxF "$2" "$state/steps/$1"
+}
+
+run_step() {
+    step_is_done "$1" "$2" && return
+    say "preparing $1"
+    "${@:3}" >&2 </dev/null
+    echo "$2" >>"$state/steps/$1"
+}
