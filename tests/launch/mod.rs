@@ -1,1 +1,3 @@
-//! Tests.
+//! A session's container, from the command line to its removal.
+
+mod harness;
