@@ -1,6 +1,6 @@
 //! The harness itself, where a fault would let other tests pass for the wrong reason.
 
-use crate::support::{TOOLS_IMAGE, TestHost, key};
+use crate::support::{Model, Proxy, TOOLS_IMAGE, TestHost, key};
 
 #[test]
 fn commands_run_as_an_ordinary_user_with_a_cleared_environment() {
@@ -42,4 +42,29 @@ fn the_ordinary_user_reaches_the_engine_and_both_composes() {
         .shell("docker compose version")
         .run()
         .stdout_has("2.26");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn the_mock_bedrock_accepts_only_a_true_signature() {
+    let proxy = Proxy::start();
+    let bedrock = Model::answering("hello")
+        .aws_key("AKID", "right")
+        .serve(&proxy, &["bedrock.test"]);
+    let host = TestHost::new().behind(&proxy);
+    let call = |secret: &str, name: &str| {
+        host.command("curl")
+            .args(["-sS", "-w", "%{stderr}%{http_code}", "-d", "{}"])
+            .args(["--aws-sigv4", "aws:amz:us-west-2:bedrock", "--user"])
+            .arg(format!("AKID:{secret}"))
+            .arg(format!("https://{name}/model/m/converse-stream"))
+            .run()
+    };
+    call("right", "bedrock.test")
+        .stderr_is("200")
+        .stdout_has("hello");
+    call("wrong", "bedrock.test").stderr_is("401");
+    call("right", "other.test").failure().stderr_has("403");
+    assert_eq!(bedrock.requests()[0].model().unwrap(), "m");
+    assert_eq!(proxy.hosts(), ["bedrock.test", "other.test"]);
 }

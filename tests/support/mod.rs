@@ -9,6 +9,7 @@
 mod command;
 mod containers;
 mod host;
+mod mock;
 mod output;
 mod process;
 mod property;
@@ -18,6 +19,7 @@ mod wait;
 pub use command::Command;
 pub use containers::{POSTGRES_IMAGE, TOOLS_IMAGE, docker};
 pub use host::{TestHost, User};
+pub use mock::{Asked, Authority, Model, Proxy, Reply, Request, Server};
 pub use output::Output;
 pub use process::Process;
 pub use property::seeded;
