@@ -1,19 +1,20 @@
+# shellcheck shell=bash
 # The two private daemons. `test` lives in a network namespace with no way out, so agents reach
 # only the tests' mocks. `build` shares the host's network, changes none of it, and runs no agent.
 
 started_daemons=()
 
 daemon_address() {
-    echo "unix://$state/$1/docker.sock"
+    echo "unix://$STATE/$1/docker.sock"
 }
 
 daemon_pid() {
-    cat "$state/$1/pid"
+    cat "$STATE/$1/pid"
 }
 
 # The command line is checked because a pid file outlives a reboot.
 daemon_runs() {
-    [[ -s $state/$1/pid ]] && grep -qsF "$state/$1/pid" "/proc/$(daemon_pid "$1")/cmdline"
+    [[ -s $STATE/$1/pid ]] && grep -qsF "$STATE/$1/pid" "/proc/$(daemon_pid "$1")/cmdline"
 }
 
 daemon_answers() {
@@ -26,7 +27,7 @@ start_daemon() {
 
 spawn_daemon() {
     daemon_runs "$1" && return
-    local home=$state/$1
+    local home=$STATE/$1
     local daemon=(
         dockerd --host "$(daemon_address "$1")" --group "$test_uid" --config-file "$home/daemon.json"
         --data-root "$home/data" --exec-root "$home/run" --pidfile "$home/pid"
@@ -54,7 +55,7 @@ stop_daemon() {
     local pid
     pid=$(daemon_pid "$1")
     kill "$pid"
-    while grep -qsF "$state/$1/pid" "/proc/$pid/cmdline"; do sleep 0.2; done
+    while grep -qsF "$STATE/$1/pid" "/proc/$pid/cmdline"; do sleep 0.2; done
 }
 
 stop_started_daemons() {

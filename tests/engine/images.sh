@@ -1,10 +1,11 @@
+# shellcheck shell=bash
 # The images that tests run.
 
 base_image=node:24-trixie-slim
 
 # No image registry is assumed, so the base is put together from Debian and conda-forge.
 import_stand_in_base() {
-    on_build_daemon make_stand_in_base "$state/rootfs"
+    on_build_daemon make_stand_in_base "$STATE/rootfs"
 }
 
 make_stand_in_base() {
@@ -41,18 +42,18 @@ add_node() {
 }
 
 build_test_images() {
-    local file
-    for file in "$here"/*.Dockerfile; do
-        docker build --quiet --network host --tag "ramekin-test-$(basename "$file" .Dockerfile)" - <"$file" >&2
+    local name
+    for name in tools postgres; do
+        docker build --quiet --network host --tag "ramekin-test-$name" - <"$HERE/$name.Dockerfile" >&2
     done
 }
 
 # Debian trixie packages Compose 2.26.1, the oldest that ramekin supports.
 unpack_old_compose() {
-    mkdir -p "$state/old-compose"
+    mkdir -p "$STATE/old-compose"
     docker run --rm --network host --workdir /tmp "$base_image" sh -c '
         { apt-get update -qq && apt-get download -qq docker-compose && dpkg -x docker-compose*.deb .; } >&2
         cat "$(find usr -type f -name docker-compose -size +1M)"
-    ' >"$state/old-compose/docker-compose"
-    chmod 755 "$state/old-compose/docker-compose"
+    ' >"$STATE/old-compose/docker-compose"
+    chmod 755 "$STATE/old-compose/docker-compose"
 }

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # What the tests need on the host. Mirrors are whatever apt and micromamba are set up to use.
 
 # tests/support runs ramekin as this uid when the tests run as root.
@@ -42,7 +43,7 @@ install_host_tools() {
 
 install_engine() {
     apt_install "${engine_tools[@]}"
-    conda_install "$state/plugins" docker-compose=5.5.1 docker-buildx
-    mkdir -p "$state/client/cli-plugins"
-    ln -sf "$state"/plugins/bin/docker-{compose,buildx} "$state/client/cli-plugins/"
+    conda_install "$STATE/plugins" docker-compose=5.5.1 docker-buildx
+    mkdir -p "$STATE/client/cli-plugins"
+    ln -sf "$STATE"/plugins/bin/docker-{compose,buildx} "$STATE/client/cli-plugins/"
 }

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Messages, and set-up steps that run once however many callers ask at the same time.
 
 say() {
@@ -10,10 +11,10 @@ fail() {
 }
 
 create_state() {
-    [[ -d $state ]] || install -d -m 755 "$state"
+    [[ -d $STATE ]] || install -d -m 755 "$STATE"
     # Programs in it are run, often as root, and its default parent is open to everyone.
-    [[ -O $state && ! -L $state ]] || fail "$state belongs to someone else: set RAMEKIN_ENGINE_DIR to another directory"
-    [[ -d $state/steps ]] || mkdir -p "$state/steps"
+    [[ -O $STATE && ! -L $STATE ]] || fail "$STATE belongs to someone else: set RAMEKIN_ENGINE_DIR to another directory"
+    [[ -d $STATE/steps ]] || mkdir -p "$STATE/steps"
 }
 
 # digest FILE...
@@ -24,7 +25,7 @@ digest() {
 # locked NAME COMMAND...
 locked() {
     local lock
-    exec {lock}>"$state/steps/$1.lock"
+    exec {lock}>"$STATE/steps/$1.lock"
     flock "$lock"
     "${@:2}"
     # Closing is not enough: a daemon started meanwhile has inherited the descriptor.
@@ -38,12 +39,12 @@ once() {
 }
 
 step_is_done() {
-    grep -qsxF "$2" "$state/steps/$1"
+    grep -qsxF "$2" "$STATE/steps/$1"
 }
 
 run_step() {
     step_is_done "$1" "$2" && return
     say "preparing $1"
     "${@:3}" >&2 </dev/null
-    echo "$2" >>"$state/steps/$1"
+    echo "$2" >>"$STATE/steps/$1"
 }
