@@ -1,9 +1,10 @@
 //! KDL text to typed layers, every value with its origin.
 
-mod agent;
+pub mod agent;
 mod network;
 mod origin;
+pub mod syntax;
 
 pub use agent::Agent;
-pub use network::{HostPattern, NetworkMode, PortMapping, Secret, SecretSource};
+pub use network::*;
 pub use origin::{Layer, Origin, Setting};

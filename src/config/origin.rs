@@ -22,6 +22,10 @@ pub struct Origin {
     pub layer: Layer,
     pub file: Option<Arc<str>>,
     pub line: Option<usize>,
+    /// The profile or role that states the value, which may be an ancestor of the one in use.
+    pub definition: Option<Arc<str>>,
+    /// Whether the file came with the repository. A profile's values can, too.
+    pub in_project: bool,
 }
 
 /// A value that won, with where it came from and what it overrode.
