@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    config::{Agent, HostPattern, NetworkMode, PortMapping, Secret, Setting},
+    config::{Agent, HostPattern, NetworkMode, Origin, PortMapping, Secret, Setting},
     workspace::Workspace,
 };
 
@@ -23,7 +23,11 @@ pub struct Plan {
     pub profile: Setting<String>,
     pub agent: Agent,
     pub role: Option<Setting<String>>,
+    /// The role's text and its directives, as the agent gets them.
+    pub role_prompt: Option<String>,
     pub workspace: Workspace,
+    /// The private copy that stands in for the workspace.
+    pub isolated: Option<PathBuf>,
     pub command: Vec<String>,
     pub image: Image,
     pub env: Vec<Setting<Variable>>,
@@ -37,6 +41,40 @@ pub struct Plan {
     pub limits: Limits,
     pub ssh_agent: Setting<bool>,
     pub sudo: Setting<bool>,
+    pub launch: super::agent::Launch,
+    /// What the project asks for beyond the user's own config.
+    pub grants: Vec<Grant>,
+    /// Advice that `ramekin config` shows.
+    pub notes: Vec<String>,
+    /// What a launch says too.
+    pub warnings: Vec<String>,
+}
+
+/// What a session runs.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub enum Action {
+    /// The agent, with these arguments last.
+    Agent(Vec<String>),
+    /// The agent, answering one prompt from stdin.
+    Headless(Vec<String>),
+    /// This command instead of the agent.
+    Command(Vec<String>),
+}
+
+impl Default for Action {
+    fn default() -> Self {
+        Self::Agent(Vec::new())
+    }
+}
+
+/// One thing that needs the user's approval.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Grant {
+    /// What it lets the session do, in plain words.
+    pub summary: String,
+    /// The approval is bound to this: the summary, and any contents that it stands for.
+    pub key: String,
+    pub origin: Origin,
 }
 
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]

@@ -121,7 +121,11 @@ impl Guard<'_> {
     fn entry(&mut self) -> Result<()> {
         let first = self.expect_literal("a value")?;
         let before = &self.source.text()[..first.span.start];
-        let touches = self.copy.spans.last().is_some_and(|last| last.end == before.len());
+        let touches = self
+            .copy
+            .spans
+            .last()
+            .is_some_and(|last| last.end == before.len());
         if touches && !self.commented_out {
             self.problems.push(
                 first

@@ -43,7 +43,10 @@ fn is_hidden(character: char) -> bool {
 pub fn plain(typed: &str, is_name: bool) -> (String, Spelling) {
     let wrong = |message, hint| (quote(typed), Spelling::Wrong(message, hint));
     if let Some(hidden) = typed.chars().find(|&character| is_hidden(character)) {
-        let message = format!("the invisible character {} is here", hidden.escape_unicode());
+        let message = format!(
+            "the invisible character {} is here",
+            hidden.escape_unicode()
+        );
         return wrong(message, "delete it, or write it as an escape inside quotes");
     }
     if typed.ends_with(['"', '#']) && typed.trim_start_matches(['r', '#']).starts_with('"') {

@@ -115,9 +115,9 @@ impl<'a> Lexer<'a> {
                 Some(b"*/") => (depth - 1, at + 2),
                 Some(_) => (depth, at + 1),
                 None => {
-                    return Err(self
-                        .error(2, "this comment is never closed")
-                        .hint("end it with `*/`; comments nest, so each `/*` inside needs one too"));
+                    return Err(self.error(2, "this comment is never closed").hint(
+                        "end it with `*/`; comments nest, so each `/*` inside needs one too",
+                    ));
                 }
             };
         }
@@ -182,7 +182,8 @@ fn falsely_quoted(text: &str) -> Option<usize> {
         .into_iter()
         .find(|(open, _)| text.starts_with(*open))?;
     let inside = &text[open.len_utf8()..];
-    let end = inside.find(|character| [open, close].contains(&character) || is_newline(character))?;
+    let end =
+        inside.find(|character| [open, close].contains(&character) || is_newline(character))?;
     let after = inside[end..].strip_prefix(close)?;
     Some(text.len() - after.len())
 }

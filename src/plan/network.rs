@@ -1,0 +1,1 @@
+//! The rules and variables that the gateway needs.
