@@ -20,8 +20,8 @@ pub struct Agent {
     pub version: Option<String>,
     /// First arguments that the agent takes no flags with.
     pub subcommands: Vec<String>,
-    /// Flags that the agent refuses to be given twice.
-    pub once: Vec<Flag>,
+    /// Sets of flags of which the agent accepts only one. A trailing `=` marks one with a value.
+    pub once: Vec<Vec<String>>,
     pub prompt_flag: Option<PromptFlag>,
     pub default_model: Option<DefaultModel>,
     pub setup: Setup,
@@ -38,14 +38,9 @@ pub struct Agent {
     pub keys: BTreeMap<String, Vec<HostPattern>>,
     /// The loopback ports to which a browser returns after a login.
     pub login_ports: Vec<u16>,
+    /// Files that belong to root in the image, by absolute path.
+    pub image_files: BTreeMap<PathBuf, String>,
     pub headless: Option<Headless>,
-}
-
-/// One flag under all its spellings.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Flag {
-    pub names: Vec<String>,
-    pub takes_value: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -53,8 +48,8 @@ pub struct PromptFlag {
     pub flag: String,
     /// The user's own prompt files, which the flag would switch off. The first that exists counts.
     pub suppresses: Vec<String>,
-    /// Whether the agent reads only the last file that the flag names.
-    pub last_wins: bool,
+    /// The flag that takes the prompt as text, for an agent that reads only one file.
+    pub inline: Option<String>,
 }
 
 /// How to choose a model for an agent that will not take a provider without one.
@@ -62,10 +57,10 @@ pub struct PromptFlag {
 pub struct DefaultModel {
     pub provider_flag: String,
     pub model_flag: String,
-    /// Files that may hold the user's choice, best first, and where in them.
-    pub settings: Vec<String>,
-    pub provider_pointer: String,
-    pub model_pointer: String,
+    /// Pointers to the default provider and its model in the user's settings.
+    pub saved: Option<(String, String)>,
+    /// A pointer to the models of the user's own providers, with `{provider}` for the name.
+    pub listed: Option<String>,
     /// A shell command for the image that prints a JSON object of providers and their models.
     pub question: Option<String>,
 }
@@ -80,18 +75,24 @@ pub struct Setup {
     pub files: BTreeMap<PathBuf, String>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Case {
-    pub condition: Condition,
+    /// One is enough. With none, the case always holds.
+    pub conditions: Vec<Condition>,
     pub setup: Setup,
+    pub hosts: Vec<HostPattern>,
 }
 
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub enum Condition {
     /// The session has this variable.
     Env(String),
-    /// This login file has been saved.
-    Login(String),
+    /// This login file has been saved, with this member if one is named.
+    Login(String, Option<String>),
+    /// One of the user's arguments starts with this.
+    Arg(String),
+    /// The pointer leads, in the user's settings, to text that starts with this.
+    Setting(String, String),
 }
 
 /// A directory that the agent writes to. Each workspace has its own.
@@ -112,14 +113,27 @@ pub struct Directory {
 pub struct Entry {
     /// Its name, in which one `*` stands for any text.
     pub name: String,
-    /// Whether a package manager fills it, so that it is not for people to edit or review.
-    pub installed: bool,
-    /// Pointers to values that the agent keeps there for itself.
+    pub kind: EntryKind,
+    /// Pointers to values, or to a directory's members, that the agent keeps there for itself.
     pub scratch: Vec<String>,
-    /// Pointers to paths and commands that lead to more of the user's config.
+    /// For a directory, the files in it that the pointers below apply to.
+    pub indexes: Vec<String>,
+    /// Pointers to the paths of more config.
     pub paths: Vec<String>,
-    /// Pointers to the URLs of providers that the user set up.
-    pub urls: Vec<String>,
+    /// Pointers to shell commands, whose scripts are config too.
+    pub commands: Vec<String>,
+    /// Pointers to the URLs of providers that the user set up, each with the keys that go there.
+    pub urls: Vec<(String, Vec<String>)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub enum EntryKind {
+    #[default]
+    Config,
+    /// Filled by a package manager, so not for people to edit or review.
+    Installed,
+    /// It would steer the agent, but the host's copy holds keys or host programs and stays out.
+    Withheld,
 }
 
 /// A file that every workspace shares.
@@ -130,8 +144,9 @@ pub struct Login {
     pub opaque: bool,
     /// The members that are shared. Empty means all.
     pub only: Vec<String>,
-    /// A member is not shared if the pointer leads to text in it that starts with the prefix.
-    pub except: Vec<(String, String)>,
+    /// A member is not shared if a pointer leads into it: to anything, or to text that contains one
+    /// of the marks listed with the pointer.
+    pub except: Vec<(String, Vec<String>)>,
 }
 
 /// How to run one prompt from stdin, and how to read what comes back.
@@ -187,7 +202,8 @@ impl Directory {
 
     /// Whether `path`, relative to this directory, is config that an agent may propose.
     pub fn accepts_proposal(&self, path: &Path) -> bool {
-        self.entry(path).is_some_and(|entry| !entry.installed)
+        self.entry(path)
+            .is_some_and(|entry| entry.kind == EntryKind::Config)
     }
 }
 
