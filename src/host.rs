@@ -100,6 +100,19 @@ impl Host {
         }
     }
 
+    /// This host without the PATH entries below `workspace`, which tools like direnv add: an agent
+    /// could have put its own `git` or `docker` there.
+    pub fn outside(&self, workspace: &Path) -> Self {
+        let safe = env::split_paths(self.var("PATH").unwrap_or_default()).filter(|entry| {
+            let real = fs_err::canonicalize(entry).unwrap_or_else(|_| entry.clone());
+            entry.is_absolute() && !entry.starts_with(workspace) && !real.starts_with(workspace)
+        });
+        let mut host = self.clone();
+        host.env
+            .insert("PATH".into(), env::join_paths(safe).unwrap_or_default());
+        host
+    }
+
     /// Where `program` is on the PATH. Relative entries are passed over: they lead into the
     /// workspace, where an agent could have put a program of that name.
     pub fn find_program(&self, program: &str) -> Option<PathBuf> {
