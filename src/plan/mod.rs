@@ -7,4 +7,5 @@ pub mod network;
 mod prompt;
 pub mod workspace;
 
+pub use dockerfile::Dockerfile;
 pub use model::*;

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::Dockerfile;
 use crate::{
     config::{Agent, HostPattern, NetworkMode, Origin, PortMapping, Secret, Setting},
     workspace::Workspace,
@@ -123,13 +124,6 @@ pub struct Image {
     pub files: BTreeMap<PathBuf, String>,
     /// Shell commands, by name, whose output becomes [`ImageFacts::answers`].
     pub questions: BTreeMap<String, String>,
-}
-
-/// The project's Dockerfile. It is read once, so that what is approved is what is built.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Dockerfile {
-    pub path: PathBuf,
-    pub text: String,
 }
 
 /// What an image says about itself. It is asked once, when it is built.
