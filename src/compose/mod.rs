@@ -1,1 +1,345 @@
-//! A plan as a compose file.
+//! A plan as a compose file. Nothing here has side effects.
+
+mod binds;
+mod environment;
+mod scalar;
+
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
+
+use serde::Serialize;
+
+pub use binds::{Backing, Bind, binds, files_dir};
+
+use crate::{
+    config::NetworkMode,
+    error::Result,
+    host::{Host, User},
+    plan::{ImageFacts, Plan},
+    store::Store,
+    text,
+};
+use environment::Forwarded;
+use scalar::Scalar;
+
+/// The service that runs the agent. No name in `services` can be the same.
+pub const AGENT_SERVICE: &str = "agent";
+pub const SESSION_LABEL: &str = "ramekin.session";
+pub const STORE_LABEL: &str = "ramekin.store";
+
+/// Gemini CLI derives the key for its login from the host name, so it never varies.
+const HOSTNAME: &str = "ramekin";
+
+/// What root needs to install packages and change users. Nothing here reaches devices or the network.
+const SUDO_CAPABILITIES: [&str; 7] = [
+    "AUDIT_WRITE",
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "KILL",
+    "SETGID",
+    "SETUID",
+];
+
+/// What the usual database images need to set up their data and drop privileges.
+const SERVICE_CAPABILITIES: [&str; 8] = [
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "KILL",
+    "NET_BIND_SERVICE",
+    "SETGID",
+    "SETPCAP",
+    "SETUID",
+];
+
+/// What distinguishes one launch of a plan from another.
+#[derive(Clone, Debug, Default)]
+pub struct Instance {
+    pub id: String,
+    /// The session's directory on the host.
+    pub directory: PathBuf,
+    pub image: String,
+    pub image_facts: ImageFacts,
+    /// Runs the plan's command, which it gets as arguments.
+    pub entrypoint: Vec<String>,
+    pub tty: bool,
+    /// The user inside.
+    pub user: User,
+    pub selinux: bool,
+    /// How many the engine has; it refuses a higher limit.
+    pub cpus: Option<u32>,
+}
+
+impl Instance {
+    pub fn container_name(&self, plan: &Plan) -> String {
+        let workspace = plan
+            .workspace
+            .root
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        format!("ramekin-{}-{}", text::slug(&workspace), self.id)
+    }
+
+    pub fn service_container_name(&self, plan: &Plan, service: &str) -> String {
+        format!("{}-{}", self.container_name(plan), service_key(service))
+    }
+}
+
+/// The name in the compose file of one of the plan's services.
+pub fn service_key(name: &str) -> String {
+    format!("service-{name}")
+}
+
+pub struct Project {
+    pub yaml: String,
+    /// The host values that the YAML refers to, for Compose's environment.
+    pub values: Vec<(String, OsString)>,
+}
+
+#[derive(Serialize)]
+struct File {
+    name: String,
+    services: BTreeMap<String, Service>,
+}
+
+#[derive(Serialize)]
+struct Service {
+    container_name: String,
+    image: Scalar,
+    pull_policy: &'static str,
+    labels: BTreeMap<&'static str, Scalar>,
+    network_mode: String,
+    init: bool,
+    cap_drop: [&'static str; 1],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    cap_add: &'static [&'static str],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    security_opt: Vec<&'static str>,
+    pids_limit: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mem_limit: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memswap_limit: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpus: Option<f64>,
+    environment: Vec<Scalar>,
+    #[serde(flatten)]
+    agent: Option<AgentSettings>,
+}
+
+#[derive(Serialize)]
+struct AgentSettings {
+    user: Scalar,
+    hostname: &'static str,
+    /// Without a network, Docker does not make the container's own name resolve.
+    extra_hosts: [String; 1],
+    stdin_open: bool,
+    tty: bool,
+    /// The engine would otherwise keep a copy of everything that the agent prints.
+    logging: BTreeMap<&'static str, &'static str>,
+    healthcheck: BTreeMap<&'static str, bool>,
+    working_dir: Scalar,
+    entrypoint: Vec<Scalar>,
+    command: Vec<Scalar>,
+    volumes: Vec<Volume>,
+}
+
+#[derive(Serialize)]
+struct Volume {
+    r#type: &'static str,
+    source: Scalar,
+    target: Scalar,
+    read_only: bool,
+    bind: BTreeMap<&'static str, bool>,
+}
+
+pub fn render(host: &Host, store: &Store, plan: &Plan, instance: &Instance) -> Result<Project> {
+    let mut forwarded = Forwarded::new(host);
+    let labels = BTreeMap::from([
+        (SESSION_LABEL, Scalar::new(&instance.id)),
+        (STORE_LABEL, Scalar::path(store.root())?),
+    ]);
+    let memory = plan.limits.memory.as_ref().map(|memory| memory.value);
+    let cpus = plan
+        .limits
+        .cpus
+        .as_ref()
+        .map(|cpus| cpus.value.min(instance.cpus.map_or(f64::MAX, f64::from)));
+    let confined = |container_name: String, image: &str, may_escalate: bool| Service {
+        container_name,
+        image: Scalar::new(image),
+        pull_policy: "never",
+        labels: labels.clone(),
+        network_mode: if plan.network.mode.value == NetworkMode::Open {
+            "bridge"
+        } else {
+            "none"
+        }
+        .into(),
+        init: true,
+        cap_drop: ["ALL"],
+        cap_add: if may_escalate {
+            &SUDO_CAPABILITIES
+        } else {
+            &[]
+        },
+        security_opt: [
+            ("no-new-privileges:true", !may_escalate),
+            ("label=disable", instance.selinux),
+        ]
+        .into_iter()
+        .filter_map(|(option, applies)| applies.then_some(option))
+        .collect(),
+        pids_limit: plan.limits.pids.value,
+        mem_limit: memory,
+        memswap_limit: memory,
+        cpus,
+        environment: Vec::new(),
+        agent: None,
+    };
+
+    let agent = Service {
+        environment: forwarded.list(&environment::of_agent(host, plan, instance))?,
+        agent: Some(agent_settings(plan, instance)?),
+        ..confined(
+            instance.container_name(plan),
+            &instance.image,
+            plan.sudo.value,
+        )
+    };
+    let mut services = BTreeMap::from([(AGENT_SERVICE.to_owned(), agent)]);
+    for service in plan.services.iter().map(|service| &service.value) {
+        let described = Service {
+            network_mode: format!("container:{}", instance.container_name(plan)),
+            cap_add: &SERVICE_CAPABILITIES,
+            environment: forwarded.list(&service.env)?,
+            ..confined(
+                instance.service_container_name(plan, &service.name),
+                &service.image,
+                false,
+            )
+        };
+        services.insert(service_key(&service.name), described);
+    }
+    let file = File {
+        name: format!("ramekin-{}", instance.id),
+        services,
+    };
+    let yaml = serde_yaml::to_string(&file).map_err(std::io::Error::other)?;
+    Ok(Project {
+        yaml,
+        values: forwarded.into_values(),
+    })
+}
+
+fn agent_settings(plan: &Plan, instance: &Instance) -> Result<AgentSettings> {
+    let volume = |bind: Bind| {
+        Ok(Volume {
+            r#type: "bind",
+            source: Scalar::path(&bind.source)?,
+            target: Scalar::path(bind.target)?,
+            read_only: !bind.writable,
+            // Compose would otherwise make a missing source, as a directory that belongs to root.
+            bind: BTreeMap::from([("create_host_path", false)]),
+        })
+    };
+    let scalars = |words: &[String]| words.iter().map(|word| Scalar::new(word)).collect();
+    Ok(AgentSettings {
+        user: Scalar::new(&format!("{}:{}", instance.user.uid, instance.user.gid)),
+        hostname: HOSTNAME,
+        extra_hosts: [format!("{HOSTNAME}:127.0.0.1")],
+        stdin_open: true,
+        tty: instance.tty,
+        logging: BTreeMap::from([("driver", "none")]),
+        healthcheck: BTreeMap::from([("disable", true)]),
+        working_dir: Scalar::path(&plan.workspace.start)?,
+        entrypoint: scalars(&instance.entrypoint),
+        command: scalars(&plan.command),
+        volumes: binds(plan, &instance.directory)
+            .into_iter()
+            .map(volume)
+            .collect::<Result<_>>()?,
+    })
+}
+
+/// The YAML of an interactive launch on an ordinary engine, without the launch's own entry point.
+pub fn preview(host: &Host, store: &Store, plan: &Plan, image: &str) -> Result<String> {
+    let instance = Instance {
+        id: "session".into(),
+        directory: store.sessions().join("session"),
+        image: image.into(),
+        tty: true,
+        user: host.user,
+        ..Instance::default()
+    };
+    Ok(render(host, store, plan, &instance)?.yaml)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_yaml::Value;
+
+    use super::*;
+    use crate::{config::Setting, plan::Variable};
+
+    fn agent(plan: &Plan, instance: &Instance) -> (Value, Project) {
+        let mut host = Host {
+            home: "/nowhere".into(),
+            ..Host::default()
+        };
+        host.env.insert("TOKEN".into(), "hunter2".into());
+        let project = render(&host, &Store::open(&host).unwrap(), plan, instance).unwrap();
+        let file: Value = serde_yaml::from_str(&project.yaml).unwrap();
+        (file["services"][AGENT_SERVICE].clone(), project)
+    }
+
+    fn has(list: &Value, item: &str) -> bool {
+        list.as_sequence()
+            .is_some_and(|list| list.contains(&item.into()))
+    }
+
+    #[test]
+    fn a_forwarded_value_is_not_in_the_file_and_an_unset_one_is_left_out() {
+        let forward = |name: &str| {
+            Setting::built_in(Variable {
+                name: name.into(),
+                value: None,
+            })
+        };
+        let plan = Plan {
+            env: vec![forward("TOKEN"), forward("ABSENT")],
+            ..Plan::default()
+        };
+        let (agent, project) = agent(&plan, &Instance::default());
+        assert!(has(&agent["environment"], "TOKEN=${RAMEKIN_VALUE_0}"));
+        assert!(!project.yaml.contains("hunter2") && !project.yaml.contains("ABSENT"));
+        assert_eq!(
+            project.values,
+            [("RAMEKIN_VALUE_0".into(), "hunter2".into())]
+        );
+    }
+
+    #[test]
+    fn selinux_labelling_is_turned_off_only_where_it_is_on() {
+        let options = |selinux| {
+            agent(
+                &Plan::default(),
+                &Instance {
+                    selinux,
+                    ..Instance::default()
+                },
+            )
+            .0["security_opt"]
+                .clone()
+        };
+        assert!(has(&options(true), "label=disable"));
+        assert!(!has(&options(false), "label=disable"));
+    }
+
+    #[test]
+    fn root_inside_is_told_that_it_is_sandboxed() {
+        let (agent, _) = agent(&Plan::default(), &Instance::default());
+        assert!(has(&agent["environment"], "IS_SANDBOX=1"));
+    }
+}
