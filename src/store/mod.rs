@@ -89,6 +89,11 @@ impl Store {
         self.root.join("sessions")
     }
 
+    /// The output and reports of sessions that ended while nobody watched.
+    pub fn ended(&self) -> PathBuf {
+        self.root.join("ended")
+    }
+
     /// Answers from the engine and from images, which can all be asked for again.
     pub fn probes(&self) -> PathBuf {
         self.root.join("probes")

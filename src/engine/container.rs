@@ -1,0 +1,165 @@
+//! What can be done to a container once Compose has made it.
+
+use hyper::Method;
+use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+
+use super::{Engine, Streams, api};
+use crate::error::Result;
+
+/// The engine holds back input that starts its detach sequence, which is Ctrl-P unless told
+/// otherwise. These bytes occur in no UTF-8 text.
+const NO_DETACH_KEYS: &str = "%FF,%FE,%FF,%FE";
+
+/// More than any command that ramekin runs for its output should print.
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub struct Container {
+    engine: Engine,
+    name: String,
+}
+
+pub struct Listed {
+    pub container: Container,
+    pub labels: Value,
+}
+
+impl Engine {
+    pub fn container(&self, name: impl Into<String>) -> Container {
+        Container {
+            engine: self.clone(),
+            name: name.into(),
+        }
+    }
+
+    /// The containers with a label, running or not. `label` is `KEY=VALUE`.
+    pub async fn containers(&self, label: &str) -> Result<Vec<Listed>> {
+        let found = self
+            .get(&format!(
+                "/containers/json?all=1&{}",
+                api::label_filter(label)
+            ))
+            .await?;
+        let listed = found
+            .iter()
+            .filter_map(Value::as_array)
+            .flatten()
+            .filter_map(|found| {
+                Some(Listed {
+                    container: self.container(found["Id"].as_str()?),
+                    labels: found["Labels"].clone(),
+                })
+            });
+        Ok(listed.collect())
+    }
+}
+
+impl Container {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub async fn inspect(&self) -> Result<Value> {
+        self.call(Method::GET, "/json", None).await
+    }
+
+    pub async fn attach(&self, tty: bool) -> Result<Streams> {
+        let query = format!("stream=1&stdin=1&stdout=1&stderr=1&detachKeys={NO_DETACH_KEYS}");
+        self.engine
+            .hijack(&self.path(&format!("/attach?{query}")), None, tty)
+            .await
+    }
+
+    pub async fn start(&self) -> Result<()> {
+        self.post("/start").await
+    }
+
+    pub async fn resize(&self, rows: u16, columns: u16) -> Result<()> {
+        self.post(&format!("/resize?h={rows}&w={columns}")).await
+    }
+
+    pub async fn signal(&self, signal: &str) -> Result<()> {
+        self.post(&format!("/kill?signal={signal}")).await
+    }
+
+    pub async fn pause(&self) -> Result<()> {
+        self.post("/pause").await
+    }
+
+    pub async fn unpause(&self) -> Result<()> {
+        self.post("/unpause").await
+    }
+
+    /// The exit status, once it has stopped.
+    pub async fn wait(&self) -> Result<u8> {
+        let reply = self.call(Method::POST, "/wait", None).await?;
+        let status = reply["StatusCode"]
+            .as_u64()
+            .and_then(|status| status.try_into().ok());
+        Ok(status.unwrap_or(u8::MAX))
+    }
+
+    /// Kills and removes it, with its anonymous volumes. It need not exist.
+    pub async fn remove(&self) -> Result<()> {
+        self.engine
+            .call(Method::DELETE, &self.path("?force=1&v=1"), None)
+            .await
+            .map(drop)
+    }
+
+    /// Starts a command in it, as its user and without a terminal.
+    pub async fn exec(&self, command: &[impl AsRef<str>]) -> Result<Streams> {
+        let command: Vec<_> = command.iter().map(AsRef::as_ref).collect();
+        let request = json!({
+            "Cmd": command,
+            "WorkingDir": "/",
+            "AttachStdin": true,
+            "AttachStdout": true,
+            "AttachStderr": true,
+        });
+        let created = self.call(Method::POST, "/exec", Some(request)).await?;
+        let path = format!("/exec/{}/start", created["Id"].as_str().unwrap_or_default());
+        self.engine
+            .hijack(&path, Some(json!({ "Detach": false, "Tty": false })), false)
+            .await
+    }
+
+    /// What a command prints when run in it.
+    pub async fn output_of(&self, command: &[&str]) -> Result<String> {
+        let (stdout, _stdin) = self.exec(command).await?.into_pipes();
+        let mut text = String::new();
+        stdout
+            .take(MAX_OUTPUT_BYTES)
+            .read_to_string(&mut text)
+            .await?;
+        Ok(text)
+    }
+
+    /// The last lines that it logged.
+    pub async fn last_words(&self) -> Result<String> {
+        let output = self
+            .engine
+            .cli()
+            .args(["logs", "--tail", "15", &self.name])
+            .output()
+            .await?;
+        Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+    }
+
+    async fn post(&self, action: &str) -> Result<()> {
+        self.call(Method::POST, action, None).await.map(drop)
+    }
+
+    async fn call(&self, method: Method, action: &str, body: Option<Value>) -> Result<Value> {
+        let reply = self.engine.call(method, &self.path(action), body).await?;
+        reply.ok_or_else(|| {
+            self.engine
+                .refusal(&format!("the container {} is gone", self.name))
+        })
+    }
+
+    fn path(&self, action: &str) -> String {
+        format!("/containers/{}{action}", self.name)
+    }
+}

@@ -1,0 +1,278 @@
+//! Building the images of a recipe that are missing or stale, and no others.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::try_join_all;
+
+use super::{
+    Image, Progress, Recipe, Report,
+    build::{Build, Context},
+    lock,
+    recipe::{Source, Step, UPSTREAM},
+    session_layer::FACTS_FILE,
+};
+use crate::{
+    engine::Engine,
+    error::{Kind, Result},
+    host::Host,
+    plan::ImageFacts,
+    store::write_json,
+    text,
+};
+
+/// What to build afresh, without cached layers, even though it exists.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum Rebuild {
+    #[default]
+    Nothing,
+    /// The agent's install, to get its newest version.
+    Agent,
+    Everything,
+}
+
+/// Makes sure that the recipe's images exist, and returns what the session's image says of itself.
+pub async fn ensure(
+    engine: &Engine,
+    host: &Host,
+    recipe: &Recipe,
+    rebuild: Rebuild,
+    report: &mut Report<'_>,
+) -> Result<ImageFacts> {
+    let names: Vec<_> = recipe
+        .tags()
+        .chain(recipe.foreign.iter().map(String::as_str))
+        .collect();
+    let found = try_join_all(names.iter().map(|name| engine.image(name))).await?;
+    let known = names
+        .iter()
+        .zip(found)
+        .filter_map(|(name, image)| Some(((*name).to_owned(), image?)));
+    let mut builder = Builder {
+        engine,
+        host,
+        recipe,
+        report,
+        known: known.collect(),
+    };
+
+    for name in &recipe.foreign {
+        if !builder.known.contains_key(name) {
+            engine.pull(name, builder.report).await?;
+            builder.look_up(name).await?;
+        }
+    }
+    for step in &recipe.chain {
+        builder
+            .fetching(step, rebuild == Rebuild::Everything)
+            .await?;
+    }
+    if let Some(step) = &recipe.agent {
+        builder.fetching(step, rebuild != Rebuild::Nothing).await?;
+    }
+    builder.session(rebuild == Rebuild::Everything).await?;
+    builder.facts().await
+}
+
+impl Engine {
+    /// Fetches the newest image that the base is built on, and says whether it changed.
+    pub async fn pull_upstream(&self, report: &mut Report<'_>) -> Result<bool> {
+        let id = async || Result::<_>::Ok(self.image(UPSTREAM).await?.map(|image| image.id));
+        let before = id().await?;
+        self.pull(UPSTREAM, report).await?;
+        Ok(id().await? != before)
+    }
+}
+
+struct Builder<'a, 'b> {
+    engine: &'a Engine,
+    host: &'a Host,
+    recipe: &'a Recipe,
+    report: &'a mut Report<'b>,
+    /// The images that exist, by name.
+    known: BTreeMap<String, Image>,
+}
+
+impl Builder<'_, '_> {
+    /// Builds a step that uses the network, and so needs the host's certificates under it. They are
+    /// no part of its tag: a new certificate should not rebuild a toolchain.
+    async fn fetching(&mut self, step: &Step, fresh: bool) -> Result<()> {
+        // The agent's files owe nothing to the base that installed them.
+        let is_agent = self
+            .recipe
+            .agent
+            .as_ref()
+            .is_some_and(|agent| agent.tag == step.tag);
+        let parents = self.lineage((!is_agent).then_some(&step.parent));
+        let Some(_lock) = self.claim(&step.tag, &parents, fresh).await? else {
+            return Ok(());
+        };
+        (self.report)(Progress::Step(&format!("building {}", step.title)));
+        let parent = self.with_certificates(&step.parent).await?;
+        let context = match &step.source {
+            Source::Embedded(dockerfile, files) => Context::embedded(dockerfile, files)?,
+            Source::Project {
+                dockerfile,
+                workspace,
+            } => Context::project(dockerfile, &parent, workspace)?,
+        };
+        let args = vec![("PARENT", parent)];
+        let build = Build {
+            title: &step.title,
+            tag: &step.tag,
+            parents: &parents,
+            args,
+            online: true,
+            fresh,
+        };
+        self.run(build, context).await
+    }
+
+    async fn with_certificates(&mut self, parent: &str) -> Result<String> {
+        if self.recipe.certificates.is_empty() {
+            return Ok(parent.into());
+        }
+        let mut dockerfile = format!("FROM {parent}\n");
+        let mut files = BTreeMap::new();
+        self.recipe.certificates.add_to(&mut dockerfile, &mut files);
+        let tag = format!(
+            "ramekin-certificates:{}",
+            text::digest(files.values().chain([&dockerfile]))
+        );
+        let title = "the image with your certificates";
+        let build = Build {
+            title,
+            tag: &tag,
+            parents: "",
+            args: Vec::new(),
+            online: false,
+            fresh: false,
+        };
+        self.run(build, Context::embedded(&dockerfile, &files)?)
+            .await?;
+        Ok(tag)
+    }
+
+    async fn session(&mut self, fresh: bool) -> Result<()> {
+        let layer = &self.recipe.session;
+        let parents = self.lineage(layer.agent.iter().chain([&layer.parent]));
+        let Some(_lock) = self.claim(&layer.tag, &parents, fresh).await? else {
+            return Ok(());
+        };
+        let title = "the session's image";
+        (self.report)(Progress::Step(&format!("building {title}")));
+        let user = self.engine.facts.container_user(self.host.user);
+        let args = vec![
+            ("PARENT", layer.parent.clone()),
+            ("UID", user.uid.to_string()),
+            ("GID", user.gid.to_string()),
+        ];
+        let build = Build {
+            title,
+            tag: &layer.tag,
+            parents: &parents,
+            args,
+            online: false,
+            fresh,
+        };
+        self.run(build, Context::embedded(&layer.dockerfile, &layer.files)?)
+            .await
+    }
+
+    async fn facts(&mut self) -> Result<ImageFacts> {
+        let tag = self.recipe.tag();
+        let id = self
+            .known
+            .get(tag)
+            .map(|image| image.id.clone())
+            .unwrap_or_default();
+        let cached = || {
+            self.recipe
+                .cached()
+                .filter(|(asked, _)| *asked == id)
+                .map(|(_, facts)| facts)
+        };
+        if let Some(facts) = cached() {
+            return Ok(facts);
+        }
+        let _lock = lock(
+            &self.recipe.facts_file().with_extension("lock"),
+            &mut |_| (),
+        )
+        .await?;
+        if let Some(facts) = cached() {
+            return Ok(facts);
+        }
+        let mut run = self.engine.cli();
+        run.args([
+            "run",
+            "--rm",
+            "--pull=never",
+            "--network=none",
+            "--cap-drop=ALL",
+            "--entrypoint=cat",
+        ]);
+        let output = run.args([tag, FACTS_FILE]).output().await?;
+        if !output.status.success() {
+            return Err(self
+                .engine
+                .refusal(&String::from_utf8_lossy(&output.stderr)));
+        }
+        let facts = serde_json::from_slice(&output.stdout).map_err(|cause| {
+            Kind::BuildFailed
+                .error(format!("the image {tag} does not describe itself: {cause}"))
+                .hint("build it again with `--rebuild`")
+        })?;
+        write_json(&self.recipe.facts_file(), &(id, &facts))?;
+        Ok(facts)
+    }
+
+    /// A value that changes when any of these images is replaced under its tag.
+    fn lineage<'n>(&self, parents: impl IntoIterator<Item = &'n String>) -> String {
+        let known = parents
+            .into_iter()
+            .filter_map(|parent| self.known.get(parent));
+        text::digest(known.map(|image| &image.id))
+    }
+
+    /// The right to build `tag`, unless it is up to date or another launch makes it so meanwhile.
+    async fn claim(
+        &mut self,
+        tag: &str,
+        parents: &str,
+        fresh: bool,
+    ) -> Result<Option<crate::store::Lock>> {
+        let current = |known: &BTreeMap<String, Image>| {
+            !fresh
+                && known
+                    .get(tag)
+                    .is_some_and(|image| image.parents.as_deref() == Some(parents))
+        };
+        if current(&self.known) {
+            return Ok(None);
+        }
+        let path = self
+            .recipe
+            .probes
+            .join(format!("{}.lock", tag.replace(':', "-")));
+        let lock = lock(&path, self.report).await?;
+        self.look_up(tag).await?;
+        Ok((!current(&self.known)).then_some(lock))
+    }
+
+    async fn run(&mut self, build: Build<'_>, context: Context) -> Result<()> {
+        self.engine
+            .build(self.host, &build, context, self.report)
+            .await?;
+        self.look_up(build.tag).await
+    }
+
+    async fn look_up(&mut self, name: &str) -> Result<()> {
+        self.known.extend(
+            self.engine
+                .image(name)
+                .await?
+                .map(|image| (name.to_owned(), image)),
+        );
+        Ok(())
+    }
+}
