@@ -1,5 +1,6 @@
 //! The values of network rules, ports and secrets.
 
+mod answers;
 mod endpoint;
 mod pattern;
 
@@ -7,6 +8,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
+pub use answers::{Allowed, Answers, Scope};
 pub use endpoint::{Endpoint, HostName, parse_port};
 pub use pattern::HostPattern;
 
@@ -105,7 +107,7 @@ pub enum SecretSource {
     /// What a shell command prints on the host.
     Command(String),
     /// AWS credentials, used to sign Bedrock requests.
-    Aws,
+    Aws { profile: Option<String> },
 }
 
 impl Secret {
@@ -130,7 +132,7 @@ impl Secret {
                     "set `credential_process` in the AWS profile instead".into(),
                 );
             }
-            None if name == "aws" => SecretSource::Aws,
+            None if name == "aws" => SecretSource::Aws { profile: None },
             _ if hosts.is_empty() => {
                 return invalid(
                     format!("the secret `{name}` names no host"),
@@ -159,7 +161,10 @@ impl fmt::Display for SecretSource {
         match self {
             Self::Variable => formatter.write_str("the host's variable"),
             Self::Command(command) => write!(formatter, "the host command `{command}`"),
-            Self::Aws => formatter.write_str("the host's AWS credentials"),
+            Self::Aws {
+                profile: Some(profile),
+            } => write!(formatter, "the host's AWS profile `{profile}`"),
+            Self::Aws { profile: None } => formatter.write_str("the host's AWS credentials"),
         }
     }
 }
@@ -182,7 +187,7 @@ mod tests {
     fn only_the_aws_secret_goes_without_hosts() {
         assert_eq!(
             Secret::new("aws", vec![], None).unwrap().source,
-            SecretSource::Aws
+            SecretSource::Aws { profile: None }
         );
         let error = Secret::new("TOKEN", vec![], None).unwrap_err();
         assert_eq!(error.message, "the secret `TOKEN` names no host");

@@ -65,6 +65,18 @@ impl HostPattern {
         }
     }
 
+    /// Whether one label of a name is like `us-west-2` or `us-gov-east-1`.
+    pub fn is_region(label: &str) -> bool {
+        let word =
+            |part: &&str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase());
+        match label.split('-').collect::<Vec<_>>().as_slice() {
+            [area, words @ .., number] if area.len() == 2 && !words.is_empty() => {
+                word(area) && words.iter().all(word) && number.parse::<u8>().is_ok()
+            }
+            _ => false,
+        }
+    }
+
     fn has_host(&self, host: &HostName) -> bool {
         match (&self.hosts, host) {
             (Hosts::Exactly(exact), host) => exact == host,
@@ -76,7 +88,7 @@ impl HostPattern {
                         .strip_prefix('.')?
                         .strip_suffix('.')
                 })
-                .is_some_and(is_region),
+                .is_some_and(Self::is_region),
             (_, HostName::Address(_)) => false,
         }
     }
@@ -85,17 +97,6 @@ impl HostPattern {
 fn is_below(name: &str, suffix: &str) -> bool {
     name.strip_suffix(suffix)
         .is_some_and(|rest| rest.ends_with('.'))
-}
-
-/// Like `us-west-2` or `us-gov-east-1`.
-fn is_region(label: &str) -> bool {
-    let word = |part: &&str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase());
-    match label.split('-').collect::<Vec<_>>().as_slice() {
-        [area, words @ .., number] if area.len() == 2 && !words.is_empty() => {
-            word(area) && words.iter().all(word) && number.parse::<u8>().is_ok()
-        }
-        _ => false,
-    }
 }
 
 /// The narrowest rule that a person would write for this endpoint.

@@ -1,0 +1,105 @@
+//! The hosts that the user said to allow always. They are kept in the store, where no repository
+//! and no agent can add to them.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::HostPattern;
+use crate::{
+    config::{Layer, Origin},
+    error::Result,
+    store::{self, Lock, Store},
+};
+
+const FILE: &str = "allowed-hosts.json";
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Scope {
+    Workspace,
+    Everywhere,
+}
+
+impl Scope {
+    pub const ALL: [Self; 2] = [Self::Workspace, Self::Everywhere];
+}
+
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Allowed {
+    pub host: HostPattern,
+    /// Set where a public package index named this host and the user did not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub public_only: bool,
+}
+
+impl From<HostPattern> for Allowed {
+    fn from(host: HostPattern) -> Self {
+        Self {
+            host,
+            public_only: false,
+        }
+    }
+}
+
+/// The answers that apply to one workspace.
+#[derive(Clone, Debug)]
+pub struct Answers {
+    store: Store,
+    workspace: PathBuf,
+}
+
+impl Answers {
+    pub fn new(store: &Store, workspace: &Path) -> Self {
+        Self {
+            store: store.clone(),
+            workspace: store.workspace(workspace),
+        }
+    }
+
+    pub fn list(&self, scope: Scope) -> Result<Vec<Allowed>> {
+        Ok(store::read_json(&self.path(scope))?.unwrap_or_default())
+    }
+
+    pub fn origin(&self, scope: Scope) -> Origin {
+        Origin {
+            layer: Layer::User,
+            file: Some(self.path(scope).to_string_lossy().into()),
+            ..Origin::default()
+        }
+    }
+
+    pub fn save(&self, scope: Scope, allowed: &Allowed) -> Result<()> {
+        self.edit(scope, |list| {
+            list.retain(|saved| saved.host != allowed.host);
+            list.push(allowed.clone());
+        })
+    }
+
+    /// Removes `host` from both scopes, and says whether it was in either.
+    pub fn forget(&self, host: &HostPattern) -> Result<bool> {
+        let mut found = false;
+        for scope in Scope::ALL {
+            if self.list(scope)?.iter().any(|saved| saved.host == *host) {
+                self.edit(scope, |list| list.retain(|saved| saved.host != *host))?;
+                found = true;
+            }
+        }
+        Ok(found)
+    }
+
+    fn edit(&self, scope: Scope, change: impl FnOnce(&mut Vec<Allowed>)) -> Result<()> {
+        self.store.create()?;
+        let path = self.path(scope);
+        let _lock = Lock::exclusive(&path.with_extension("lock"))?;
+        let mut list = self.list(scope)?;
+        change(&mut list);
+        store::write_durable(&path, serde_json::to_vec_pretty(&list)?)
+    }
+
+    fn path(&self, scope: Scope) -> PathBuf {
+        match scope {
+            Scope::Workspace => self.workspace.join(FILE),
+            Scope::Everywhere => self.store.root().join(FILE),
+        }
+    }
+}
