@@ -1,1 +1,287 @@
 //! A session's only way out to the network.
+//!
+//! A relay in the container carries connections over the `tunnel`. Here, on the host, the `proxy`
+//! reads where each is for, the `gate` decides, and `upstream` dials.
+
+mod address;
+mod chain;
+mod client;
+mod forward;
+mod gate;
+mod hello;
+mod index;
+mod known_hosts;
+mod log;
+mod ports;
+mod proxy;
+mod pump;
+mod question;
+mod refusal;
+mod relay;
+mod report;
+mod request;
+mod rules;
+mod secrets;
+mod shared;
+mod sockets;
+#[cfg(test)]
+mod tests;
+mod tunnel;
+mod upstream;
+
+use std::{collections::HashMap, io, net::Ipv4Addr, path::PathBuf, sync::Arc};
+
+use futures_util::FutureExt;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::UnixStream,
+    sync::mpsc,
+    task::JoinSet,
+};
+
+pub use log::{Entry, Log, Verdict};
+pub use question::{Answer, Attendance, Question};
+pub use secrets::Secrets;
+
+use self::{
+    gate::Gate,
+    known_hosts::KnownHosts,
+    ports::Published,
+    proxy::Proxy,
+    relay::Relay,
+    report::Report,
+    rules::Rules,
+    secrets::Keeper,
+    shared::Shared,
+    sockets::Sockets,
+    tunnel::{Event, Stream, Tunnel},
+    upstream::Upstream,
+};
+use crate::{
+    config::{Answers, Endpoint, HostName, HostPattern, PortMapping, Scope},
+    error::{Error, Kind, Result},
+    host::Host,
+    plan::{self, ImageFacts, Plan, network::PROXY_PORT},
+    store::Store,
+};
+
+/// What the relay gives as the port of a connection to the ssh agent.
+const SSH_AGENT: u16 = 0;
+
+#[derive(Clone)]
+pub struct Gateway(Arc<Parts>);
+
+struct Parts {
+    relay: Relay,
+    proxy: Proxy,
+    published: Vec<Published>,
+    ssh_agent: Option<PathBuf>,
+    questions: Shared<mpsc::UnboundedReceiver<Question>>,
+    alarms: Shared<mpsc::UnboundedReceiver<Error>>,
+}
+
+impl Gateway {
+    /// Takes the plan's ports on the host. `None` if the session needs no tunnel.
+    pub fn new(
+        host: &Host,
+        store: &Store,
+        plan: &Plan,
+        secrets: Secrets,
+        session: &str,
+    ) -> Result<Option<Self>> {
+        let gateway = Self::over(
+            Arc::new(sockets::System),
+            host,
+            store,
+            plan,
+            secrets,
+            session,
+        )?;
+        let Parts {
+            relay, published, ..
+        } = &*gateway.0;
+        let needed = relay.listens() || !relay.login_ports.is_empty() || !published.is_empty();
+        Ok(needed.then_some(gateway))
+    }
+
+    fn over(
+        sockets: Arc<dyn Sockets>,
+        host: &Host,
+        store: &Store,
+        plan: &Plan,
+        secrets: Secrets,
+        session: &str,
+    ) -> Result<Self> {
+        let (ask, questions) = mpsc::unbounded_channel();
+        let (alarm, alarms) = mpsc::unbounded_channel();
+        let root = &plan.workspace.root;
+        let answers = Answers::new(store, root);
+        // The gate reads saved answers itself, for what a plan's rule cannot say about them.
+        let mut network = plan.network.clone();
+        let saved = Scope::ALL.map(|scope| answers.origin(scope));
+        network.allow.retain(|rule| !saved.contains(&rule.origin));
+        let gate = Gate::new(
+            Rules::new(&network),
+            answers,
+            Upstream::new(host, sockets)?,
+            Log::new(store, root, session),
+            Report::new(plan::network::providers(plan, host), alarm),
+            ask,
+        );
+        let keeper = Keeper::new(host, plan, secrets)?;
+        let published = network
+            .ports
+            .iter()
+            .map(|ports| Published::bind(ports.value));
+        Ok(Self(Arc::new(Parts {
+            relay: Relay::new(plan, keeper.certificates(host)),
+            proxy: Proxy {
+                gate: Arc::new(gate),
+                keeper: Arc::new(keeper),
+                known_hosts: Arc::new(KnownHosts::new(host)),
+            },
+            published: published.collect::<Result<_>>()?,
+            ssh_agent: plan.ssh_agent.value.then(|| ssh_agent(host)).transpose()?,
+            questions: Shared::new(questions),
+            alarms: Shared::new(alarms),
+        })))
+    }
+
+    /// The files that the container needs in [`plan::SESSION_FILES`], by name.
+    pub fn files(&self) -> Vec<(String, String)> {
+        self.0.relay.files()
+    }
+
+    /// Goes before the agent's command, so that its first connection is never refused.
+    pub fn entry(&self, facts: &ImageFacts) -> Vec<String> {
+        self.0.relay.entry(facts)
+    }
+
+    pub fn relay_command(&self) -> Vec<String> {
+        self.0.relay.command()
+    }
+
+    /// Runs one tunnel over the relay's stdout and stdin. Its connections end with it.
+    pub async fn serve(
+        &self,
+        reader: impl AsyncRead + Unpin,
+        writer: impl AsyncWrite + Unpin,
+    ) -> io::Result<()> {
+        let tunnel = Tunnel::default();
+        let mut tasks = JoinSet::new();
+        for published in &self.0.published {
+            tasks.spawn(published.clone().serve(tunnel.clone()));
+        }
+        let mut callbacks = HashMap::new();
+        let on_event = |event| {
+            while tasks.try_join_next().is_some() {}
+            match event {
+                Event::Opened(port, stream) => {
+                    // The client sees a failure as a reset, and the log has the rest.
+                    tasks.spawn(self.clone().carry(port, stream).map(drop));
+                }
+                Event::Listening(port, true) => {
+                    // A login can do without its callback, so a busy port is only tried again later.
+                    if self.0.relay.login_ports.contains(&port)
+                        && !callbacks.contains_key(&port)
+                        && let Ok(published) = Published::bind(PortMapping {
+                            host: port,
+                            container: port,
+                        })
+                    {
+                        callbacks.insert(port, tasks.spawn(published.serve(tunnel.clone())));
+                    }
+                }
+                Event::Listening(port, false) => {
+                    if let Some(callback) = callbacks.remove(&port) {
+                        callback.abort();
+                    }
+                }
+            }
+        };
+        let outcome = tunnel.run(reader, writer, on_event).await;
+        tasks.shutdown().await;
+        outcome
+    }
+
+    /// The relay only says which port a connection came to. What that port leads to is decided here.
+    async fn carry(self, port: u16, stream: Stream) -> io::Result<()> {
+        let Parts {
+            relay,
+            proxy,
+            ssh_agent,
+            ..
+        } = &*self.0;
+        match (port, ssh_agent) {
+            (PROXY_PORT, _) if relay.filtered => proxy.serve(stream).await,
+            (SSH_AGENT, Some(socket)) => {
+                pump::join(stream, UnixStream::connect(socket).await?).await
+            }
+            _ if relay.host_ports.contains(&port) => {
+                let Gate { upstream, log, .. } = &*proxy.gate;
+                let endpoint = Endpoint {
+                    host: HostName::Address(Ipv4Addr::LOCALHOST.into()),
+                    port,
+                };
+                let rule = format!("host-ports {port}");
+                let server = upstream.dial_loopback(port).await.inspect_err(|_| {
+                    log.record(&endpoint, Verdict::Failed, Some(rule.clone()));
+                })?;
+                pump::join(stream, log.meter(server, &endpoint, rule)).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The questions for the user, one at a time. Only the first caller gets them.
+    pub fn questions(&self) -> mpsc::UnboundedReceiver<Question> {
+        take(&self.0.questions)
+    }
+
+    /// Says when the agent cannot reach its model at all. Only the first caller hears.
+    pub fn fatal(&self) -> mpsc::UnboundedReceiver<Error> {
+        take(&self.0.alarms)
+    }
+
+    pub fn set_attended(&self, attendance: Attendance) {
+        self.0.proxy.gate.set_attendance(attendance);
+    }
+
+    pub fn allow(&self, host: HostPattern) {
+        self.0.proxy.gate.allow(host.into());
+    }
+
+    /// The hosts whose connections are held for an answer.
+    pub fn waiting(&self) -> Vec<String> {
+        self.0
+            .proxy
+            .gate
+            .waiting()
+            .iter()
+            .map(HostPattern::to_string)
+            .collect()
+    }
+
+    /// Lines for the user at exit: the refused hosts, and how to allow them.
+    pub fn farewell(&self) -> Vec<String> {
+        self.0.proxy.gate.report.farewell()
+    }
+}
+
+fn take<T>(receiver: &Shared<mpsc::UnboundedReceiver<T>>) -> mpsc::UnboundedReceiver<T> {
+    std::mem::replace(&mut receiver.lock(), mpsc::unbounded_channel().1)
+}
+
+fn ssh_agent(host: &Host) -> Result<PathBuf> {
+    let problem = match host
+        .var("SSH_AUTH_SOCK")
+        .map(|path| host.current_dir.join(path))
+    {
+        Some(path) if path.exists() => return Ok(path),
+        Some(_) => "SSH_AUTH_SOCK names a socket that is gone",
+        None => "SSH_AUTH_SOCK is not set",
+    };
+    Err(Kind::ConfigInvalid
+        .error(format!("the config has `ssh-agent #true`, but {problem}"))
+        .hint("start an agent with `eval \"$(ssh-agent)\" && ssh-add`, or set `ssh-agent #false`"))
+}

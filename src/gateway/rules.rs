@@ -1,0 +1,90 @@
+//! What the rules say about a host. This looks nothing up.
+
+use crate::{
+    config::{Allowed, Endpoint, HostPattern, Layer, Setting},
+    plan::Network,
+};
+
+/// Leave to connect, and the rule that gave it.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Permit {
+    pub rule: HostPattern,
+    /// Whether the host may turn out to be this machine or one on its networks.
+    pub private: bool,
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Ruling {
+    Allowed(Permit),
+    Denied(HostPattern),
+    /// A built-in denial, which is not worth the user's attention.
+    Telemetry(HostPattern),
+    Unknown,
+}
+
+pub struct Rules {
+    denied: Vec<HostPattern>,
+    allowed: Vec<Allowed>,
+    telemetry: Vec<HostPattern>,
+    defaults: Vec<Allowed>,
+}
+
+impl Rules {
+    pub fn new(network: &Network) -> Self {
+        let select = |rules: &[Setting<HostPattern>], built_in: bool| -> Vec<_> {
+            let rules = rules
+                .iter()
+                .filter(|rule| (rule.origin.layer == Layer::BuiltIn) == built_in);
+            rules.map(|rule| rule.value.clone()).collect()
+        };
+        let allowed = |built_in| {
+            select(&network.allow, built_in)
+                .into_iter()
+                .map(Allowed::from)
+                .collect()
+        };
+        Self {
+            denied: select(&network.deny, false),
+            allowed: allowed(false),
+            telemetry: select(&network.deny, true),
+            defaults: allowed(true),
+        }
+    }
+
+    pub fn allow(&mut self, allowed: Allowed) {
+        if !self.allowed.contains(&allowed) {
+            self.allowed.push(allowed);
+        }
+    }
+
+    /// The user's denials come first, and the user's permissions lift the built-in denials.
+    pub fn judge(&self, endpoint: &Endpoint) -> Ruling {
+        let denial =
+            |rules: &[HostPattern]| rules.iter().find(|rule| rule.forbids(endpoint)).cloned();
+        let permit = |rules: &[Allowed]| {
+            let permits = rules
+                .iter()
+                .filter(|rule| rule.host.matches(endpoint))
+                .map(|rule| Permit {
+                    rule: rule.host.clone(),
+                    private: rule.host.exact_host().is_some() && !rule.public_only,
+                });
+            permits.min_by_key(|permit| !permit.private)
+        };
+        if let Some(rule) = denial(&self.denied) {
+            return Ruling::Denied(rule);
+        }
+        match (
+            permit(&self.allowed),
+            denial(&self.telemetry),
+            permit(&self.defaults),
+        ) {
+            (Some(own), _, Some(default)) if default.private && !own.private => {
+                Ruling::Allowed(default)
+            }
+            (Some(permit), ..) | (None, None, Some(permit)) => Ruling::Allowed(permit),
+            (None, Some(rule), _) => Ruling::Telemetry(rule),
+            (None, None, None) => Ruling::Unknown,
+        }
+    }
+}
