@@ -19,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::pump::Connection;
 use crate::{
-    config::{Endpoint, HostPattern},
+    config::Endpoint,
     error::Result,
     store::{self, Store},
 };
@@ -65,15 +65,11 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// The rule that would let this connection through, if lack of one is what stopped it.
-    pub fn wanted_rule(&self) -> Option<HostPattern> {
-        let endpoint = Endpoint {
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        Some(Endpoint {
             host: self.host.parse().ok()?,
             port: self.port,
-        };
-        let wanted =
-            matches!(self.verdict, Verdict::Refused | Verdict::Private) && !endpoint.is_loopback();
-        wanted.then(|| HostPattern::from(&endpoint))
+        })
     }
 }
 

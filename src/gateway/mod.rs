@@ -28,6 +28,7 @@ mod sockets;
 mod tests;
 mod tunnel;
 mod upstream;
+mod wanted;
 
 use std::{collections::HashMap, io, net::Ipv4Addr, path::PathBuf, sync::Arc};
 
@@ -42,6 +43,7 @@ use tokio::{
 pub use log::{Entry, Log, Verdict};
 pub use question::{Answer, Attendance, Question};
 pub use secrets::Secrets;
+pub use wanted::{require_not_denied, wanted_hosts};
 
 use self::{
     gate::Gate,

@@ -14,7 +14,8 @@ use crate::{
 
 const FILE: &str = "allowed-hosts.json";
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Scope {
     Workspace,
     Everywhere,

@@ -57,6 +57,15 @@ impl HostPattern {
         port && hosts
     }
 
+    /// Whether this, as a denial, leaves nothing of `other`.
+    pub fn overrules(&self, other: &Self) -> bool {
+        Self {
+            hosts: self.hosts.clone(),
+            port: self.port.or(other.port),
+        }
+        .covers(other)
+    }
+
     /// The one host that this names, unless it has a wildcard.
     pub fn exact_host(&self) -> Option<&HostName> {
         match &self.hosts {

@@ -1,12 +1,12 @@
 //! Putting real values into requests, and keeping them out of replies.
 
-mod authority;
+pub(super) mod authority;
 mod aws;
 mod bedrock;
 mod inject;
-mod scrub;
+pub(super) mod scrub;
 mod source;
-pub mod websocket;
+pub(super) mod websocket;
 
 use std::io;
 

@@ -1,1 +1,12 @@
-//! The gateway over in-memory streams.
+//! The gateway over in-memory streams, with a network that exists only in the test.
+
+mod fixture;
+mod parsing;
+#[path = "../../../tests/support/property.rs"]
+mod property;
+mod proxying;
+mod questions;
+mod rules;
+mod scrubbing;
+mod secrets;
+mod tunnel;

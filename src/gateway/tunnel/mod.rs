@@ -2,9 +2,7 @@
 //! that it sends is trusted.
 
 pub(super) mod frame;
-mod state;
-#[cfg(test)]
-mod tests;
+pub(super) mod state;
 
 use std::{
     future::poll_fn,
@@ -110,6 +108,11 @@ impl Tunnel {
             writer.flush().await?;
             batch.clear();
         }
+    }
+
+    #[cfg(test)]
+    pub fn buffered(&self) -> usize {
+        self.0.lock().buffered()
     }
 
     fn stream(&self, id: u32) -> Stream {

@@ -1,0 +1,177 @@
+use futures_util::future::join_all;
+use tokio::{sync::mpsc::UnboundedReceiver, time::Instant};
+
+use super::fixture::{Site, World, echo, ok};
+use crate::{
+    config::Setting,
+    gateway::{Answer, Attendance, Gateway, Question, gate::PATIENCE},
+};
+
+fn attended(world: &World) -> (Gateway, UnboundedReceiver<Question>) {
+    let gateway = world.gateway();
+    gateway.set_attended(Attendance::Terminal);
+    let questions = gateway.questions();
+    (gateway, questions)
+}
+
+fn world() -> World {
+    let world = World::allowing(&[]);
+    world.serve("a.test", echo);
+    world
+}
+
+async fn answered(
+    gateway: &Gateway,
+    questions: &mut UnboundedReceiver<Question>,
+    target: &str,
+    answer: Answer,
+) -> u16 {
+    tokio::join!(gateway.status(target), async {
+        questions.recv().await.unwrap().answer(answer)
+    })
+    .0
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_asks_once_and_looks_nothing_up_until_the_answer() {
+    let world = world();
+    let (gateway, mut questions) = attended(&world);
+    let burst = join_all(
+        ["a.test:443", "A.test.:80"]
+            .repeat(20)
+            .into_iter()
+            .map(|target| gateway.status(target)),
+    );
+    let (statuses, ()) = tokio::join!(burst, async {
+        let question = questions.recv().await.unwrap();
+        tokio::time::sleep(PATIENCE / 2).await;
+        assert_eq!(gateway.waiting(), ["a.test"]);
+        assert!(world.internet.lookups.lock().is_empty());
+        question.answer(Answer::Session);
+    });
+    assert_eq!(statuses, [200; 40]);
+    assert!(questions.is_empty() && gateway.farewell().is_empty());
+}
+
+#[tokio::test]
+async fn each_answer_reaches_as_far_as_it_says() {
+    let expected = [
+        (Answer::No, [403, 403, 403]),
+        (Answer::Session, [200, 403, 403]),
+        (Answer::Workspace, [200, 200, 403]),
+        (Answer::Everywhere, [200, 200, 200]),
+    ];
+    for (answer, [now, later, elsewhere]) in expected {
+        let mut world = world();
+        let (gateway, mut questions) = attended(&world);
+        assert_eq!(
+            answered(&gateway, &mut questions, "a.test:443", answer).await,
+            now
+        );
+        assert_eq!(gateway.status("a.test:443").await, now);
+        assert_eq!(world.gateway().status("a.test:443").await, later);
+        world.plan.workspace.root = "/other".into();
+        assert_eq!(world.gateway().status("a.test:443").await, elsewhere);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_answer_means_no() {
+    let world = world();
+    let (gateway, mut questions) = attended(&world);
+    let start = Instant::now();
+    let (status, ()) = tokio::join!(gateway.status("a.test:443"), async {
+        questions.recv().await.unwrap().withdrawn().await
+    });
+    assert_eq!((status, start.elapsed()), (403, PATIENCE));
+    assert_eq!(
+        gateway.farewell(),
+        ["refused a.test; `ramekin allow --save a.test` allows it in this workspace"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn allowing_a_host_withdraws_its_question() {
+    let world = world();
+    let (gateway, mut questions) = attended(&world);
+    let (status, ()) = tokio::join!(gateway.status("a.test:443"), async {
+        let mut question = questions.recv().await.unwrap();
+        gateway.allow("*.test".parse().unwrap());
+        question.withdrawn().await;
+    });
+    assert_eq!(status, 200);
+}
+
+#[tokio::test]
+async fn telemetry_is_refused_unasked_and_unmentioned() {
+    let mut world = world();
+    world
+        .plan
+        .network
+        .deny
+        .push(Setting::built_in("a.test".parse().unwrap()));
+    let (gateway, questions) = attended(&world);
+    assert_eq!(gateway.status("a.test:443").await, 403);
+    assert!(questions.is_empty() && gateway.farewell().is_empty());
+}
+
+fn package_index(request: &str) -> String {
+    match (
+        request.split(' ').nth(1).unwrap(),
+        request.contains("cargo.test"),
+    ) {
+        ("/config.json", true) => ok(r#"{"dl": "https://files.test/{crate}/{version}"}"#),
+        ("/simple/pip/", false) => ok(r#"{"files": [{"url": "https://files.test/pip.whl"}]}"#),
+        _ => ok("<a href=\"https://a.test/\">"),
+    }
+}
+
+#[tokio::test]
+async fn a_yes_to_a_package_index_covers_its_download_host_and_no_other() {
+    for index in ["cargo.test", "python.test"] {
+        let world = world();
+        world.serve_tls(index, index, Site::default().answering(package_index));
+        world.serve("files.test", echo);
+        let (gateway, mut questions) = attended(&world);
+        assert_eq!(
+            answered(
+                &gateway,
+                &mut questions,
+                &format!("{index}:443"),
+                Answer::Workspace
+            )
+            .await,
+            200
+        );
+        assert_eq!(gateway.status("files.test:443").await, 200);
+        assert_eq!(
+            gateway.farewell(),
+            [format!(
+                "allowed files.test too: {index} names it for downloads"
+            )]
+        );
+        assert_eq!(
+            answered(&gateway, &mut questions, "a.test:443", Answer::No).await,
+            403
+        );
+        assert_eq!(world.gateway().status("files.test:443").await, 200);
+
+        world.name("files.test", &["10.0.0.1"]);
+        assert_eq!(world.gateway().status("files.test:443").await, 403);
+    }
+}
+
+#[tokio::test]
+async fn a_refused_provider_is_fatal_only_while_none_has_been_reached() {
+    for (reached_first, fatal) in [(false, true), (true, false)] {
+        let mut world = World::allowing(&["a.test"]);
+        world.serve("a.test", echo);
+        world.plan.agent.hosts = vec!["a.test".parse().unwrap(), "b.test".parse().unwrap()];
+        let gateway = world.gateway();
+        if reached_first {
+            gateway.status("a.test:443").await;
+        }
+        gateway.status("b.test:443").await;
+        assert_eq!(gateway.fatal().try_recv().is_ok(), fatal);
+    }
+}

@@ -1,0 +1,58 @@
+use base64::{Engine, prelude::BASE64_STANDARD};
+use proptest::{collection::vec, prelude::*};
+
+use super::property::seeded;
+use crate::gateway::secrets::scrub::Scrubber;
+
+const SECRET: &str = "ab-ab-ab/1";
+
+fn masked(text: &str) -> String {
+    String::from_utf8(Scrubber::new([SECRET]).mask(text.as_bytes())).unwrap()
+}
+
+#[test]
+fn only_the_possible_start_of_a_secret_is_held_back() {
+    let mut scrubber = Scrubber::new([SECRET]);
+    assert_eq!(scrubber.push(b"data: ab\n\n"), b"data: ab\n\n");
+    assert_eq!(scrubber.push(b"key ab-a"), b"key ");
+    assert_eq!(scrubber.push(b"x"), b"ab-ax");
+}
+
+#[test]
+fn json_and_url_spellings_are_masked() {
+    assert_eq!(
+        masked("ab-ab-ab\\/1 ab-ab-ab%2F1"),
+        "*********** ************"
+    );
+}
+
+#[test]
+fn a_dummy_key_that_is_a_word_does_not_garble_replies() {
+    assert_eq!(
+        Scrubber::new(["test"]).mask(b"run the tests"),
+        b"run the tests"
+    );
+}
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn chunks_are_masked_as_the_whole_would_be(text in "(ab-|ab/1|ab-ab-ab/1|a|x){0,12}", sizes in vec(1..12_usize, 1..8)) {
+        let mut scrubber = Scrubber::new([SECRET]);
+        let (mut rest, mut output) = (text.as_bytes(), Vec::new());
+        for size in sizes.iter().cycle().take(text.len()) {
+            let (chunk, after) = rest.split_at(rest.len().min(*size));
+            output.extend(scrubber.push(chunk));
+            rest = after;
+        }
+        output.extend(scrubber.finish());
+        prop_assert_eq!(String::from_utf8(output).unwrap(), text.replace(SECRET, "**********"));
+    }
+
+    #[test]
+    fn base64_is_masked_wherever_the_secret_starts(before in "[a-z:]{0,7}", after in "[a-z:]{0,4}") {
+        let encoded = BASE64_STANDARD.encode(format!("{before}{SECRET}{after}"));
+        prop_assert!(masked(&encoded).contains(&"*".repeat(12)));
+    }
+}
