@@ -1,1 +1,13 @@
-//! An agent's state on the host: its history, its login and its answers.
+//! The agent's side of a session: its state on disk, and what it answers.
+
+mod home;
+mod login;
+mod reply;
+mod seed;
+mod state;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+pub use home::Home;
+pub use reply::Reply;

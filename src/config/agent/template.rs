@@ -47,10 +47,7 @@ pub fn expand(template: &str, mut lookup: impl FnMut(Placeholder) -> Option<Stri
         expanded.push_str(before);
         if let Some(inside) = inside {
             let mut alternatives = inside.split('|').filter_map(Placeholder::parse);
-            let text = alternatives.find_map(|placeholder| match placeholder {
-                Placeholder::Text(text) => Some(literal(text)),
-                _ => lookup(placeholder),
-            });
+            let text = alternatives.find_map(&mut lookup);
             expanded.push_str(&text.unwrap_or_else(|| literal("")));
         }
     }
@@ -60,6 +57,21 @@ pub fn expand(template: &str, mut lookup: impl FnMut(Placeholder) -> Option<Stri
 /// `text` as a string literal that JSON and TOML both read back unchanged.
 pub fn literal(text: &str) -> String {
     Value::from(text).to_string().replace('\u{7f}', "\\u007f")
+}
+
+/// The last twenty bytes of `key`.
+pub fn key_tail(key: &str) -> &str {
+    let key = key.trim();
+    &key[key.ceil_char_boundary(key.len().saturating_sub(20))..]
+}
+
+pub fn placeholders(template: &str) -> impl Iterator<Item = Placeholder<'_>> {
+    names(template).filter_map(Placeholder::parse)
+}
+
+fn names(template: &str) -> impl Iterator<Item = &str> {
+    let insides = pieces(template).filter_map(|(_, inside)| inside);
+    insides.flat_map(|inside| inside.split('|'))
 }
 
 /// Each stretch of plain text, with the placeholder after it.
@@ -79,11 +91,7 @@ fn pieces(template: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
 /// Reads a template in a definition.
 pub(super) fn read(value: &syntax::Value) -> Result<String> {
     let template = value.as_typed()?;
-    let unknown = pieces(template)
-        .filter_map(|(_, inside)| inside)
-        .flat_map(|inside| inside.split('|'))
-        .find(|name| Placeholder::parse(name).is_none());
-    match unknown {
+    match names(template).find(|name| Placeholder::parse(name).is_none()) {
         Some(name) => Err(value
             .error(format!("unknown placeholder `{name}`"))
             .hint(format!("expected one of: {SPELLINGS}"))),

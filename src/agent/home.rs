@@ -1,0 +1,165 @@
+//! The agent's directories, from before a session starts until after it ends.
+
+use std::{
+    collections::BTreeSet,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use walkdir::WalkDir;
+
+use super::{login::SharedLogin, seed, state::State, sweep::sweep};
+use crate::{
+    config::agent::Directory,
+    error::Result,
+    host::Host,
+    plan::{self, Plan},
+    store::{Lock, Store},
+};
+
+/// Enough to tell whether there is anything new, however much an agent puts in its outbox.
+const MAX_PROPOSALS: usize = 1000;
+
+pub struct Home {
+    agent: String,
+    root: PathBuf,
+    places: Vec<Place>,
+    outbox: Option<State>,
+    /// What the outbox held at the start.
+    proposals: BTreeSet<(PathBuf, i64, i64)>,
+    /// Shared by every session of this agent in this workspace.
+    running: Option<Lock>,
+}
+
+struct Place {
+    directory: Directory,
+    state: State,
+    logins: Vec<SharedLogin>,
+    /// Whether the outbox proposes changes to this directory.
+    proposes: bool,
+}
+
+impl Home {
+    /// Readies the directories, before any mount point is made in them. Returns notices for the user.
+    pub fn prepare(host: &Host, store: &Store, plan: &Plan) -> Result<(Self, Vec<String>)> {
+        let mut home = Self::open(store, plan)?;
+        let mut notices = Vec::new();
+        let _turn = Lock::exclusive(&home.root.join("turn.lock"))?;
+        home.sweep()?;
+        home.running = Some(Lock::shared(&home.root.join("running.lock"))?);
+        for Place {
+            directory,
+            state,
+            logins,
+            ..
+        } in &mut home.places
+        {
+            for name in directory.seeds.keys() {
+                notices.extend(seed::set_aside_if_damaged(state, name)?);
+            }
+            for login in logins {
+                login.sync(state)?;
+            }
+            for (name, template) in &directory.seeds {
+                seed::plant(state, name, template, plan, host)?;
+            }
+        }
+        Ok((home, notices))
+    }
+
+    fn open(store: &Store, plan: &Plan) -> Result<Self> {
+        let agent = &plan.agent;
+        let root = plan::agent::state_root(store, plan);
+        let (shared, records) = (store.login(&agent.name), root.join("synced"));
+        let config = agent.config_directory();
+        let place = |directory: &Directory| {
+            let logins = directory.logins.iter();
+            Ok(Place {
+                state: State::open(plan::agent::state_directory(store, plan, directory))?,
+                logins: logins
+                    .map(|login| SharedLogin::new(login, &shared, &records))
+                    .collect(),
+                proposes: config.is_some_and(|config| config.path == directory.path),
+                directory: directory.clone(),
+            })
+        };
+        let outbox = config
+            .map(|_| State::open(plan::agent::outbox(store, plan)))
+            .transpose()?;
+        Ok(Self {
+            agent: agent.name.clone(),
+            places: agent.directories.iter().map(place).collect::<Result<_>>()?,
+            proposals: outbox
+                .iter()
+                .flat_map(|outbox| proposals(&outbox.path))
+                .collect(),
+            outbox,
+            root,
+            running: None,
+        })
+    }
+
+    /// Passes logins on, both ways. A failure is tried again next time, and reported by `finish`.
+    pub fn sync(&mut self) {
+        self.sync_logins();
+    }
+
+    fn sync_logins(&mut self) -> Vec<String> {
+        let mut failures = Vec::new();
+        for Place { state, logins, .. } in &mut self.places {
+            let errors = logins
+                .iter_mut()
+                .filter_map(|login| login.sync(state).err());
+            failures.extend(errors.map(|error| format!("the login was not saved: {error}")));
+        }
+        failures
+    }
+
+    /// Call this once the container has stopped. Returns messages for the user.
+    pub fn finish(mut self) -> Vec<String> {
+        let mut messages = self.sync_logins();
+        let swept = Lock::exclusive(&self.root.join("turn.lock")).and_then(|_turn| {
+            self.running = None;
+            self.sweep()
+        });
+        messages.extend(swept.err().map(|error| error.to_string()));
+        let now = self
+            .outbox
+            .iter()
+            .flat_map(|outbox| proposals(&outbox.path));
+        let new: Vec<_> = now.filter(|file| !self.proposals.contains(file)).collect();
+        let what = match &new[..] {
+            [] => return messages,
+            [(file, ..)] => file.display().to_string(),
+            files => format!("{} files", files.len()),
+        };
+        messages.push(format!(
+            "{} proposes a change to its config ({what}); review it with `ramekin outbox diff`",
+            self.agent
+        ));
+        messages
+    }
+
+    fn sweep(&self) -> Result<()> {
+        let alone = Lock::try_exclusive(&self.root.join("running.lock"))?;
+        self.places.iter().try_for_each(|place| {
+            let outbox = self.outbox.as_ref().filter(|_| place.proposes);
+            sweep(&place.state, &place.directory, outbox, alone.is_some())
+        })
+    }
+}
+
+/// Each file's name, and when it was last changed or moved.
+fn proposals(outbox: &Path) -> impl Iterator<Item = (PathBuf, i64, i64)> {
+    let items = WalkDir::new(outbox)
+        .into_iter()
+        .take(MAX_PROPOSALS)
+        .flatten();
+    items
+        .filter(|item| item.file_type().is_file())
+        .filter_map(move |item| {
+            let metadata = fs_err::symlink_metadata(item.path()).ok()?;
+            let name = item.path().strip_prefix(outbox).ok()?;
+            Some((name.into(), metadata.ctime(), metadata.ctime_nsec()))
+        })
+}
