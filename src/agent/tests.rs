@@ -57,7 +57,7 @@ impl Machine {
 }
 
 impl Session {
-    fn write(&self, name: &str, contents: impl ToString) {
+    fn write(&self, name: &str, contents: impl std::fmt::Display) {
         store::write_atomic(&self.state.join(name), contents.to_string()).unwrap();
     }
 
@@ -126,7 +126,7 @@ fn what_is_not_a_login_never_replaces_one() {
                     .status()
                     .unwrap()
                     .success()
-            )
+            );
         },
         &|path| fs_err::create_dir_all(path.join("x")).unwrap(),
     ];

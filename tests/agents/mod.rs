@@ -1,1 +1,8 @@
-//! Tests.
+//! The real agents, in real containers, against mock models.
+
+mod bedrock;
+mod every_agent;
+mod host_config;
+mod logins;
+mod own_agent;
+mod table;
