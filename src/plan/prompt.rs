@@ -62,6 +62,7 @@ fn facts(plan: &Plan) -> Vec<(&'static str, Option<String>)> {
     let mode = network.mode.value;
     let config = plan.agent.config_directory();
     let home = |path: &Path| quote(Path::new(HOME).join(path).display());
+    let maps = ["REPO_MAP.md", "SURFACES.md"].map(|name| root.join(".ramekin").join(name));
     vec![
         ("workspace", Some(quote(root.display()))),
         ("live", holds(plan.isolated.is_none() && !read_only)),
@@ -100,6 +101,14 @@ fn facts(plan: &Plan) -> Vec<(&'static str, Option<String>)> {
         (
             "secrets",
             list(plan.secrets.iter().map(|secret| &secret.value.name)),
+        ),
+        (
+            "maps",
+            list(
+                maps.iter()
+                    .filter(|map| map.is_file())
+                    .map(|map| map.display()),
+            ),
         ),
         ("headless", holds(plan.launch.headless)),
         ("config", config.map(|directory| home(&directory.path))),
