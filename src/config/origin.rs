@@ -48,4 +48,13 @@ impl<T> Setting<T> {
     pub fn built_in(value: T) -> Self {
         Self::new(value, Origin::default())
     }
+
+    /// `higher`, recording that it overrode this.
+    pub fn overridden_by(mut self, higher: Self) -> Self {
+        self.overrides.push(self.origin);
+        Self {
+            overrides: self.overrides,
+            ..higher
+        }
+    }
 }

@@ -7,7 +7,7 @@ use super::{
     literal::{self, Spelling},
     token::{self, Kind, Token},
 };
-use crate::error::{self, Result};
+use crate::{config::files, error::Result};
 
 const MAX_DEPTH: usize = 8;
 
@@ -21,10 +21,7 @@ pub struct Copy {
 
 pub fn check(source: &Arc<Source>, problems: &mut Problems) -> Result<Copy> {
     if source.text().len() > MAX_BYTES {
-        let file = source.place(0..0).file().clone();
-        return Err(error::Kind::ConfigInvalid
-            .error(format!("{file} is larger than {} KiB", MAX_BYTES / 1024))
-            .hint("split it: every *.kdl file in your config directory is read"));
+        return Err(files::too_large(source.place(0..0).file()));
     }
     let mut guard = Guard {
         source,

@@ -127,6 +127,11 @@ impl Node {
         strings.map(|string| string.map(Into::into)).collect()
     }
 
+    /// The name that `kind "name" { ... }` defines.
+    pub fn title(&self, check: fn(&str) -> Result<&str>) -> Result<String> {
+        self.only_properties(&[])?.at_most(1)?.first()?.name(check)
+    }
+
     /// The state of `name #true`. The name alone means the same.
     pub fn flag(&self) -> Result<bool> {
         let node = self.only_properties(&[])?.no_block()?.at_most(1)?;
@@ -199,6 +204,11 @@ impl Value {
     /// Reads the text as a `T`, whose own error says what is wrong.
     pub fn parse<T: FromStr<Err = Error>>(&self) -> Result<T> {
         self.blame(self.as_typed()?.parse())
+    }
+
+    /// A string that passes one of the checks in [`names`](crate::config::names).
+    pub fn name(&self, check: fn(&str) -> Result<&str>) -> Result<String> {
+        self.blame(check(self.string()?)).map(Into::into)
     }
 
     /// Makes a failure point at this value.
