@@ -1,0 +1,135 @@
+//! The grants that are whole definitions: the profile, the agent, the role, a mission, a build.
+
+use super::Comparison;
+use crate::{
+    config::{Agent, Layer, Mission, Origin, Step},
+    plan::{Dockerfile, Grant, dockerfile::Content, workspace::Access},
+    text,
+    workspace::paths,
+};
+
+/// How many of the files that a build copies are named.
+const INPUTS_SHOWN: usize = 5;
+
+impl Comparison<'_> {
+    pub(super) fn selection(&self) -> Option<Grant> {
+        let (chosen, own) = (&self.with.profile, self.without.config.selection().value);
+        (chosen.origin.in_project && chosen.value != own).then(|| {
+            let summary = format!("use the profile `{}` instead of `{own}`", chosen.value);
+            Grant::new(summary, &chosen.origin)
+        })
+    }
+
+    pub(super) fn command(&self) -> Vec<Grant> {
+        let (with, without) = (&self.with.settings, &self.without.settings);
+        let (Some(chosen), Ok(agent)) = (with.scalar("agent"), self.with.agent()) else {
+            return Vec::new();
+        };
+        let mut grants = Vec::new();
+        let profile = &self.with.profile.value;
+        if with.agent() != without.agent() {
+            let summary = format!("run the agent {} in the profile `{profile}`", agent.name);
+            grants.push(Grant::new(summary, &chosen.origin));
+        }
+        let args = with.args();
+        if args != without.args() {
+            let summary = match &args[..] {
+                [] => format!("run {} without your arguments, in the profile `{profile}`", agent.name),
+                args => format!("pass {} the arguments: {}", agent.name, text::shell_words(args)),
+            };
+            grants.push(Grant::new(summary, &with.scalar("args").unwrap_or(chosen).origin));
+        }
+        // Only an agent that a file defines can differ from the user's.
+        if let Some(node) = self.with.config.agent_node(&agent.name) {
+            let contents = |agent| serde_json::to_string(agent).unwrap_or_default();
+            let own = self.without.config.agent(&agent.name).ok();
+            if own.map(contents) != Some(contents(agent)) {
+                let summary = self.describe(agent);
+                grants.push(Grant::standing_for(summary, &contents(agent), &node.origin()));
+            }
+        }
+        grants
+    }
+
+    /// Names all that an agent's definition takes from the host.
+    fn describe(&self, agent: &Agent) -> String {
+        let host = self.resolver.host();
+        let directories = agent.directories.iter().map(|directory| directory.on_host(host));
+        let files = directories.chain(agent.reads.iter().map(|path| host.home.join(path)));
+        let files = files.map(|path| self.resolver.show(&paths::resolve(&path)));
+        let keys = agent.keys.iter().map(|(name, hosts)| format!("{name} to {}", list(hosts)));
+        let parts = [
+            ("runs", text::shell_words(&agent.command)),
+            ("installs", list(&agent.npm)),
+            ("reads", list(files)),
+            ("reaches", list(&agent.hosts)),
+            ("sends the host's", list(keys)),
+            ("listens on port", list(&agent.login_ports)),
+        ];
+        let parts = parts.iter().filter(|(_, objects)| !objects.is_empty());
+        let parts: Vec<_> = parts.map(|(verb, objects)| format!("{verb} {objects}")).collect();
+        format!(
+            "define the agent {}, which gets any login saved under that name and {}",
+            agent.name,
+            parts.join("; ")
+        )
+    }
+
+    /// A role narrows, so replacing or dropping one of the user's may widen.
+    pub(super) fn access(&self) -> Option<Grant> {
+        let own = self.without.role.as_ref()?;
+        let Access::ReadOnly { writable: allowed } = self.without.access() else {
+            return None;
+        };
+        let gained = match self.with.access() {
+            Access::Writable => "the workspace".into(),
+            Access::ReadOnly { mut writable } => {
+                writable.retain(|path| !allowed.iter().any(|own| path.starts_with(own)));
+                list(writable.iter().map(|path| path.display()))
+            }
+        };
+        let origin = &self.with.role.as_ref().unwrap_or(own).value.origin;
+        let summary = format!("write to {gained}, which the role `{}` forbids", own.value.name);
+        (!gained.is_empty()).then(|| Grant::new(summary, origin))
+    }
+}
+
+/// A mission chooses profiles and roles, and runs commands.
+pub(super) fn mission(mission: &Mission) -> Option<Grant> {
+    let step = |step: &Step| {
+        let mut parts = vec![step.name.clone()];
+        parts.extend(step.profile.iter().map(|name| format!("on the profile `{name}`")));
+        parts.extend(step.role.iter().map(|name| format!("as `{name}`")));
+        parts.extend(step.checks.iter().map(|command| format!("checked by {command:?}")));
+        parts.join(" ")
+    };
+    let steps = list(mission.steps.iter().map(step));
+    let summary = format!("run its mission `{}`: {steps}", mission.name);
+    mission.origin.in_project.then(|| Grant::new(summary, &mission.origin))
+}
+
+/// A build has the whole network, so the files that it copies count as much as its instructions.
+pub(super) fn build(dockerfile: &Dockerfile) -> Grant {
+    let files: Vec<_> = (dockerfile.inputs.iter())
+        .filter(|input| !matches!(input.content, Content::Directory))
+        .map(|input| input.path.display())
+        .collect();
+    let copies = match files.len() {
+        0 => String::new(),
+        count @ ..=INPUTS_SHOWN => format!("; it copies {}", list(&files[..count])),
+        count => format!("; it copies {count} files: {}, ...", list(&files[..INPUTS_SHOWN])),
+    };
+    let origin = Origin {
+        layer: Layer::Project,
+        file: Some(dockerfile.path.to_string_lossy().into()),
+        in_project: true,
+        ..Origin::default()
+    };
+    let summary = format!("build {}, with an open network{copies}", Dockerfile::PATH);
+    Grant::standing_for(summary, &dockerfile.digest(), &origin)
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(", ")
+}

@@ -1,0 +1,193 @@
+//! Which differences in settings are grants. The matches name every item, so that a new kind of
+//! setting does not compile until it has been judged here.
+
+use std::path::Path;
+
+use super::Comparison;
+use crate::{
+    config::{Endpoint, Entry, Item, MountRule, NetworkMode, Secret, Service, Variable},
+    plan::{Grant, Resolver, masks},
+    workspace::paths,
+};
+
+impl Comparison<'_> {
+    pub(super) fn settings(&self) -> Vec<Grant> {
+        let (with, without) = (&self.with.settings, &self.without.settings);
+        let mut grants = Vec::new();
+        for entry in with.entries() {
+            let before = without.get(&entry.key).map(|entry| &entry.item);
+            if before != Some(&entry.item) {
+                let summary = self.added(&entry.item);
+                grants.extend(summary.map(|summary| Grant::new(summary, &entry.origin)));
+            }
+        }
+        for entry in without.entries() {
+            let after = with.get(&entry.key);
+            if after.is_none_or(|after| after.item != entry.item) {
+                let origin = &after.unwrap_or(entry).origin;
+                let summary = self.lost(entry, after.map(|after| &after.item));
+                grants.extend(summary.map(|summary| Grant::new(summary, origin)));
+            }
+        }
+        grants
+    }
+
+    /// What `item` lets a session do, if that is anything.
+    fn added(&self, item: &Item) -> Option<String> {
+        Some(match item {
+            Item::Env(Variable { name, value: None }) => format!("read the host's variable {name}"),
+            Item::Env(Variable { name, value: Some(value) }) if redirects(name, value) => {
+                format!("set {name} to {value:?}, which can redirect requests and credentials")
+            }
+            Item::Mount(rule) => mount(self.resolver, rule),
+            Item::Secret(secret) => describe_secret(secret),
+            Item::Service(service) => describe_service(service),
+            Item::Network(NetworkMode::Open) => "reach any host, your local network included".into(),
+            Item::Allow(pattern) => {
+                let mut own = self.without.settings.entries();
+                if own.any(|entry| matches!(&entry.item, Item::Allow(rule) if rule.covers(pattern))) {
+                    return None;
+                }
+                format!("reach {pattern}")
+            }
+            Item::HostPort(port) => format!("reach port {port} of this machine"),
+            Item::Port(ports) => format!("listen on port {} of this machine", ports.host),
+            Item::Package(name) => format!("install the package {name}"),
+            Item::Image(name) => format!("run in the image {name}"),
+            Item::SshAgent(true) => "use your ssh agent, and so your keys".into(),
+            Item::Sudo(true) => "be root in the container".into(),
+
+            // These stay in the container, or narrow. `lost` judges what they replace.
+            Item::Env(_)
+            | Item::Mask(_)
+            | Item::Cache(_)
+            | Item::Network(NetworkMode::Filtered | NetworkMode::None)
+            | Item::Deny(_)
+            | Item::Memory(_)
+            | Item::Cpus(_)
+            | Item::Pids(_)
+            | Item::SshAgent(false)
+            | Item::Sudo(false)
+            | Item::Disabled(_)
+            | Item::Description(_)
+            // `command` and `access` judge these, once they are resolved.
+            | Item::Agent(_)
+            | Item::Arg(_)
+            | Item::Role(_)
+            | Item::Prompt(_)
+            | Item::Directive(_)
+            | Item::MatchVerb(_)
+            | Item::MatchKeyword(_)
+            | Item::MatchFile(_)
+            | Item::Workspace(_) => return None,
+        })
+    }
+
+    /// What a session gains when the user's `entry` gives way to `after`, or to nothing.
+    fn lost(&self, entry: &Entry, after: Option<&Item>) -> Option<String> {
+        Some(match (&entry.item, after) {
+            (Item::Mask(target), _) => {
+                let hidden = masks::host_paths(self.resolver, &self.without.settings, target);
+                let shown = hidden.first().map_or(target, |path| path);
+                format!("see {}, which is masked", self.resolver.show(shown))
+            }
+            (Item::Deny(pattern), _) => format!("drop your denial of {pattern}"),
+            (Item::Env(Variable { name, value }), None)
+                if redirects(name, value.as_deref().unwrap_or_default()) =>
+            {
+                format!("drop your {name}, which can redirect requests and credentials")
+            }
+            (Item::Network(NetworkMode::None), None | Some(Item::Network(NetworkMode::Filtered))) => {
+                "use the filtered network, where you allow none".into()
+            }
+            (Item::Memory(old), Some(Item::Memory(new))) if new > old => {
+                format!("raise the memory limit to {}", bytesize::ByteSize(*new))
+            }
+            (Item::Cpus(old), Some(Item::Cpus(new))) if new > old => {
+                format!("raise the cpus limit to {new}")
+            }
+            (Item::Pids(old), Some(Item::Pids(new))) if new > old => {
+                format!("raise the pids limit to {new}")
+            }
+            (Item::Memory(_) | Item::Cpus(_) | Item::Pids(_), None) => {
+                format!("drop your {} limit", entry.key.field)
+            }
+            (Item::Image(name), None) => format!("run in another image than {name}"),
+            (Item::Disabled(true), _) => {
+                format!("enable your disabled profile `{}`", self.without.profile.value)
+            }
+            (
+                Item::Env(_)
+                | Item::Mount(_)
+                | Item::Cache(_)
+                | Item::Secret(_)
+                | Item::Service(_)
+                | Item::Network(_)
+                | Item::Allow(_)
+                | Item::HostPort(_)
+                | Item::Port(_)
+                | Item::Package(_)
+                | Item::Image(_)
+                | Item::Memory(_)
+                | Item::Cpus(_)
+                | Item::Pids(_)
+                | Item::SshAgent(_)
+                | Item::Sudo(_)
+                | Item::Disabled(false)
+                | Item::Description(_)
+                | Item::Agent(_)
+                | Item::Arg(_)
+                | Item::Role(_)
+                | Item::Prompt(_)
+                | Item::Directive(_)
+                | Item::MatchVerb(_)
+                | Item::MatchKeyword(_)
+                | Item::MatchFile(_)
+                | Item::Workspace(_),
+                _,
+            ) => return None,
+        })
+    }
+}
+
+/// Whether a variable chooses where requests go, or whose credentials they carry.
+fn redirects(name: &str, value: &str) -> bool {
+    let name = name.to_uppercase();
+    let is_endpoint = ["_BASE_URL", "_API_BASE", "_PROXY"].iter().any(|end| name.ends_with(end))
+        || name.starts_with("AWS_ENDPOINT_URL");
+    let is_local = Endpoint::of_url(value).is_some_and(|endpoint| endpoint.is_loopback());
+    is_endpoint && !is_local
+        || name.starts_with("CLAUDE_CODE_USE_")
+        || name.starts_with("AWS_") && name.ends_with("_PROFILE")
+}
+
+/// A symlink counts by where it leads.
+pub(super) fn mount(resolver: &Resolver, rule: &MountRule) -> String {
+    let source = paths::resolve(&rule.source);
+    let verb = if rule.writable { "read and write" } else { "read" };
+    let mut parts = vec![format!("{verb} {}", resolver.show(&source))];
+    if source != crate::config::normalise(&rule.source) {
+        parts.push(format!("where the symlink {} leads", resolver.show(&rule.source)));
+    }
+    if rule.target != Path::new(&source) {
+        parts.push(format!("mounted at {}", rule.target.display()));
+    }
+    parts.join(", ")
+}
+
+fn describe_secret(Secret { name, source, hosts }: &Secret) -> String {
+    let hosts: Vec<_> = hosts.iter().map(ToString::to_string).collect();
+    match hosts[..] {
+        [] => format!("use {source}"),
+        _ => format!("send the secret {name}, from {source}, to {}", hosts.join(", ")),
+    }
+}
+
+fn describe_service(Service { name, image, env }: &Service) -> String {
+    let variables = env.iter().map(|Variable { name, value }| match value {
+        Some(value) => format!("{name}={value:?}"),
+        None => format!("the host's variable {name}"),
+    });
+    let parts = [format!("run the image {image} as the service {name}")].into_iter();
+    parts.chain(variables).collect::<Vec<_>>().join(", with ")
+}

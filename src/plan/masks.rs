@@ -1,0 +1,120 @@
+//! A mask names one place in the container, and hides what is there from every mount that shows it.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    ptr,
+};
+
+use super::{HOME, Mount, MountKind, Plan, Resolver, mounts};
+use crate::{
+    config::{Entry, Item, Merged, Origin, Setting},
+    error::Result,
+    workspace::paths,
+};
+
+fn rules<'a>(settings: &Merged<'a>) -> impl Iterator<Item = (&'a Entry, &'a Path)> {
+    settings.entries().filter_map(|entry| match &entry.item {
+        Item::Mask(target) => Some((entry, target.as_path())),
+        _ => None,
+    })
+}
+
+pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Result<()> {
+    let mut masks = Vec::new();
+    for (entry, written) in rules(settings) {
+        let target = mounts::target(resolver, entry, written)?;
+        let hidden = host_paths(resolver, settings, written);
+        let mut found = Vec::new();
+        for path in hidden.iter().filter(|path| path.exists()) {
+            found.extend(covers(plan, path, path.is_dir(), |mount| lifts(settings, mount, entry)));
+        }
+        // With no mount there, it can only mean a part of the image.
+        if plan.mount_at(&target).is_none() && !target.starts_with(HOME) {
+            found.push(mask(target, hidden.iter().any(|path| path.is_dir())));
+        }
+        if found.is_empty() && entry.place.is_some() {
+            let shown = plan.workspace.show(written);
+            plan.notes.push(format!("the mask on {shown} has nothing to hide at present"));
+        }
+        masks.extend(found.into_iter().map(|mask| settings.setting(entry, mask)));
+    }
+    // Logins, approvals and the sockets that control sessions are there.
+    let state = paths::resolve(resolver.store().root());
+    let state = covers(plan, &state, true, |_| true);
+    masks.extend(state.into_iter().map(Setting::built_in));
+
+    // Outer masks go first: one that lies directly in another would show its name.
+    masks.sort_by(|a, b| a.value.target.cmp(&b.value.target));
+    for mask in masks {
+        let target = &mask.value.target;
+        let is_masked = |plan: &Plan| plan.mount_at(target).is_some_and(|at| at.kind == MountKind::Mask);
+        if plan.mounts.iter().any(|old| old.value.target == *target) && !is_masked(plan) {
+            plan.mounts.retain(|old| old.value.target != *target);
+        }
+        if !is_masked(plan) {
+            plan.mounts.push(mask);
+        }
+    }
+    Ok(())
+}
+
+/// Everything on the host that some mask hides.
+pub(super) fn hidden_on_host(resolver: &Resolver, settings: &Merged) -> Vec<PathBuf> {
+    let hidden = rules(settings).flat_map(|(_, target)| host_paths(resolver, settings, target));
+    hidden.collect()
+}
+
+/// What `target` stands for on the host: by its spelling, and by the mount that it lies in.
+pub(super) fn host_paths(resolver: &Resolver, settings: &Merged, target: &Path) -> BTreeSet<PathBuf> {
+    let spelled = match target.strip_prefix(HOME) {
+        Ok(inside) if !target.starts_with(&resolver.workspace().root) => {
+            resolver.host().home.join(inside)
+        }
+        _ => target.into(),
+    };
+    let mounted = mounts::rules(settings)
+        .filter_map(|(_, rule)| Some(rule.source.join(target.strip_prefix(&rule.target).ok()?)));
+    mounted.chain([spelled]).map(|path| paths::resolve(&path)).collect()
+}
+
+/// The masks that it takes to hide the host's `path`, except from the mounts that may name it.
+fn covers(plan: &Plan, path: &Path, directory: bool, may_name: impl Fn(&Origin) -> bool) -> Vec<Mount> {
+    let root = &plan.workspace.root;
+    let cover = |Setting { value: mount, origin, .. }: &Setting<Mount>| {
+        // A private copy has what the workspace has.
+        let source = match mount.kind {
+            MountKind::Workspace if mount.target.starts_with(root) => &mount.target,
+            MountKind::Workspace | MountKind::Host | MountKind::AgentConfig => &mount.source,
+            _ => return None,
+        };
+        if source.starts_with(path) {
+            let stays = match mount.kind {
+                MountKind::Workspace => root.starts_with(path) || !path.starts_with(root),
+                _ => may_name(origin),
+            };
+            return (!stays).then(|| mask(mount.target.clone(), mount.directory));
+        }
+        let place = mount.place_of(source, path)?;
+        let shown = plan.mount_at(&place).is_some_and(|at| ptr::eq(at, mount));
+        shown.then(|| mask(place, directory))
+    };
+    plan.mounts.iter().filter_map(cover).collect()
+}
+
+/// A mount of the hidden thing itself is meant, if it outranks the mask or stands beside it.
+fn lifts(settings: &Merged, mount: &Origin, mask: &Entry) -> bool {
+    let beside = (mount.layer, &mount.definition) == (mask.origin.layer, &mask.origin.definition);
+    let mut later = settings.entries().skip_while(|entry| !ptr::eq(*entry, mask));
+    mount.file.is_some() && (beside || later.any(|entry| entry.origin == *mount))
+}
+
+fn mask(target: PathBuf, directory: bool) -> Mount {
+    Mount {
+        kind: MountKind::Mask,
+        source: "/dev/null".into(),
+        target,
+        writable: false,
+        directory,
+    }
+}
