@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::{
     Context,
-    origin::Origins,
+    config::origin::Origins,
     output::{self, BOLD, DIM},
 };
 use crate::{
     error::{Kind, Result},
-    plan::{self, Approvals, Grant, Plan, Resolver},
+    plan::{self, Approvals, Grant, Plan, Request, Resolver},
     text::printable,
     workspace::Workspace,
 };
@@ -34,7 +34,12 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     let root = &resolver.workspace().root;
     let mut grants = resolver.all_grants()?;
     // A launch that cannot be planned would add nothing to the list, and leave the user guessing.
-    match resolver.resolve(&context.request()) {
+    let request = Request {
+        profile: context.profile.clone(),
+        role: context.role.clone(),
+        ..Request::default()
+    };
+    match resolver.resolve(&request) {
         Ok(plan) => grants.extend(plan.grants),
         Err(error) if grants.is_empty() => return Err(error),
         Err(error) => output::note(format!("whatever you approve, a launch will fail: {error}")),
@@ -49,8 +54,9 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
             "all that this project asks for is approved already"
         });
     } else {
-        review(context, resolver.workspace(), &pending, yes)
-            .map_err(|error| error.hint("nothing was approved; `ramekin trust --yes` approves without asking"))?;
+        review(context, resolver.workspace(), &pending, yes).map_err(|error| {
+            error.hint("nothing was approved; `ramekin trust --yes` approves without asking")
+        })?;
         approvals.approve(&pending)?;
         output::note("approved; you will be asked again if it wants more");
     }
@@ -100,7 +106,10 @@ fn review(context: &Context, workspace: &Workspace, pending: &[Grant], agreed: b
     let project = printable(&context.host.abbreviate(&workspace.root));
     let mut screen = anstream::stderr();
     writeln!(screen, "{BOLD}The project in {project} asks to:{BOLD:#}\n")?;
-    for Grant { summary, origin, .. } in pending {
+    for Grant {
+        summary, origin, ..
+    } in pending
+    {
         let (summary, place) = (printable(summary), printable(&origins.place(origin)));
         writeln!(screen, "  - {summary}  {DIM}({place}){DIM:#}")?;
     }
@@ -110,5 +119,7 @@ fn review(context: &Context, workspace: &Workspace, pending: &[Grant], agreed: b
     }
     Err(Kind::Untrusted
         .error("the project's config was not approved")
-        .hint("remove what you do not want from .ramekin/, or approve it later with `ramekin trust`"))
+        .hint(
+            "remove what you do not want from .ramekin/, or approve it later with `ramekin trust`",
+        ))
 }

@@ -15,7 +15,12 @@ const DEFAULT_PIDS: u32 = 4096;
 
 macro_rules! file {
     ($name:literal) => {
-        LazyLock::new(|| read($name, include_str!(concat!("../builtin/roles/", $name, ".kdl"))))
+        LazyLock::new(|| {
+            read(
+                $name,
+                include_str!(concat!("../builtin/roles/", $name, ".kdl")),
+            )
+        })
     };
 }
 

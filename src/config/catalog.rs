@@ -36,7 +36,8 @@ impl Config {
     /// Reads the user's files and, if `with_project`, the workspace's. What is wrong with them goes
     /// to `problems`, and the config holds the rest.
     pub fn load(host: &Host, paths: &Paths, with_project: bool, problems: &mut Problems) -> Self {
-        let source = |path: &PathBuf, layer, text| Source::new(&path.to_string_lossy(), layer, text);
+        let source =
+            |path: &PathBuf, layer, text| Source::new(&path.to_string_lossy(), layer, text);
         let user_files = problems.keep(files::user_files(&host.config_dir()));
         let user_files = user_files.unwrap_or_default();
         let user = user_files.iter().filter_map(|path| {
@@ -184,50 +185,34 @@ impl Config {
     }
 
     pub fn agent(&self, name: &str) -> Result<&Agent> {
-        let read = || {
-            let mut problems = Problems::default();
-            let agent = self.check_agent(name, &mut problems);
-            problems.first().and(agent)
-        };
         let slot = self.agents.get(name).ok_or_else(|| self.no_agent(name))?;
-        slot.get_or_init(read).as_ref().map_err(Clone::clone)
-    }
-
-    /// Reads an agent's definition, noting all that is wrong with it.
-    pub fn check_agent(&self, name: &str, problems: &mut Problems) -> Result<Agent> {
-        self.read_agent(name, self.layers.len(), &[], problems)
+        let agent = slot.get_or_init(|| self.read_agent(name, self.layers.len(), &[]));
+        agent.as_ref().map_err(Clone::clone)
     }
 
     /// Reads the highest definition of `name` in the first `layers` layers.
-    fn read_agent(
-        &self,
-        name: &str,
-        layers: usize,
-        heirs: &[&str],
-        problems: &mut Problems,
-    ) -> Result<Agent> {
+    fn read_agent(&self, name: &str, layers: usize, heirs: &[&str]) -> Result<Agent> {
         let mut downwards = self.layers[..layers].iter().enumerate().rev();
         let found = downwards.find_map(|(at, layer)| Some((at, layer.agents.get(name)?)));
         let Some((layer, node)) = found else {
             return Agent::built_in(name).ok_or_else(|| self.no_agent(name));
         };
         let chain = [heirs, &[name]].concat();
-        let mut inherited = Problems::default();
         let parent = |parent: &str| {
             if parent == name {
-                return self.read_agent(name, layer, &chain, &mut inherited);
+                return self.read_agent(name, layer, &chain);
             }
             if chain.contains(&parent) || chain.len() > MAX_AGENT_DEPTH {
                 let chain = chain.join(" → ");
                 return Err(node
-                    .error(format!("these agents never reach a base: {chain} → {parent}"))
+                    .error(format!(
+                        "these agents never reach a base: {chain} → {parent}"
+                    ))
                     .hint("remove one `extends`"));
             }
-            self.read_agent(parent, self.layers.len(), &chain, &mut inherited)
+            self.read_agent(parent, self.layers.len(), &chain)
         };
-        let agent = Agent::parse(node, parent, problems);
-        problems.absorb(inherited);
-        Ok(agent)
+        Agent::parse(node, parent)
     }
 
     fn no_agent(&self, name: &str) -> Error {
@@ -250,5 +235,6 @@ pub(super) fn not_found<'a>(
         let shown = &known[..known.len().min(SHOWN)];
         format!("the {what}s are: {}{more}", shown.join(", "))
     });
-    kind.error(format!("there is no {what} `{name}`")).hint(hint)
+    kind.error(format!("there is no {what} `{name}`"))
+        .hint(hint)
 }

@@ -67,9 +67,9 @@ impl Contents {
             }
             ("directive", _) => {
                 let [name, text] = node.values()? else {
-                    return Err(node
-                        .error("a directive has a name and a text")
-                        .hint(r#"write directive "no-new-deps" "Ask before adding a dependency.""#));
+                    return Err(node.error("a directive has a name and a text").hint(
+                        r#"write directive "no-new-deps" "Ask before adding a dependency.""#,
+                    ));
                 };
                 let text = node.setting(text.string()?.into());
                 self.directives.insert(name.name(names::definition)?, text);

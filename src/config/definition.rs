@@ -28,12 +28,36 @@ impl Family {
     fn fields(self) -> &'static [&'static str] {
         match self {
             Self::Profile => &[
-                "env", "mounts", "cache", "secrets", "services", "network", "allow", "deny",
-                "host-ports", "ports", "packages", "image", "memory", "cpus", "pids", "ssh-agent",
-                "sudo", "agent", "args", "role", "description",
+                "env",
+                "mounts",
+                "cache",
+                "secrets",
+                "services",
+                "network",
+                "allow",
+                "deny",
+                "host-ports",
+                "ports",
+                "packages",
+                "image",
+                "memory",
+                "cpus",
+                "pids",
+                "ssh-agent",
+                "sudo",
+                "agent",
+                "args",
+                "role",
+                "description",
             ],
             Self::Role => &[
-                "prompt", "directives", "verbs", "keywords", "files", "workspace", "description",
+                "prompt",
+                "directives",
+                "verbs",
+                "keywords",
+                "files",
+                "workspace",
+                "description",
             ],
         }
     }
@@ -180,7 +204,9 @@ fn read_role_node(reader: &mut Reader, node: &Node) -> Result<()> {
             Ok(())
         }
         name if super::settings::NODES.contains(&name) => Err(node
-            .error(format!("a role cannot set `{name}`: it narrows and never grants"))
+            .error(format!(
+                "a role cannot set `{name}`: it narrows and never grants"
+            ))
             .hint("put it in a profile, and give the profile this role")),
         _ => Err(node.unknown(&[&SHARED_NODES[..], &ROLE_NODES].concat())),
     }

@@ -56,7 +56,8 @@ pub enum Item {
     // At the top of a layer, or in a profile.
     Env(Variable),
     Mount(MountRule),
-    Mask(MountRule),
+    /// A path in the container.
+    Mask(PathBuf),
     Cache(CacheRule),
     Secret(Secret),
     Service(Service),
@@ -114,7 +115,9 @@ impl Item {
     pub fn key(&self) -> Key {
         let (field, name) = match self {
             Self::Env(variable) => ("env", variable.name.clone()),
-            Self::Mount(rule) | Self::Mask(rule) => ("mounts", rule.target.display().to_string()),
+            Self::Mount(MountRule { target, .. }) | Self::Mask(target) => {
+                ("mounts", target.display().to_string())
+            }
             Self::Cache(rule) => ("cache", rule.name.clone()),
             Self::Secret(secret) => ("secrets", secret.name.clone()),
             Self::Service(service) => ("services", service.name.clone()),
@@ -167,10 +170,9 @@ pub struct Variable {
     pub value: Option<String>,
 }
 
-/// A mount or a mask as it was written. Both paths are absolute, and may pass through symlinks.
+/// A mount as it was written. Both paths are absolute, and may pass through symlinks.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct MountRule {
-    /// For a mask, what its target's spelling means on the host.
     pub source: PathBuf,
     pub target: PathBuf,
     pub writable: bool,

@@ -63,7 +63,9 @@ fn read(path: &Path, flags: OFlags) -> Result<String> {
     let mut options = fs_err::OpenOptions::new();
     let file = options.read(true).custom_flags(flags).open(path)?;
     if !file.metadata()?.is_file() {
-        return Err(invalid(path, "is not a regular file").hint("replace it with one, or delete it"));
+        return Err(
+            invalid(path, "is not a regular file").hint("replace it with one, or delete it")
+        );
     }
     if file.metadata()?.len() > MAX_BYTES as u64 {
         return Err(too_large(&path.display().to_string()));

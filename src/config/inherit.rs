@@ -18,6 +18,16 @@ pub struct Lineage<'a> {
     pub warnings: Vec<Error>,
 }
 
+impl Lineage<'_> {
+    /// The names of its parent, that one's parent, and so on.
+    pub fn ancestors(&self) -> Vec<String> {
+        self.chain[1..]
+            .iter()
+            .map(|parent| parent.name.clone())
+            .collect()
+    }
+}
+
 impl Config {
     pub fn inherit(&self, family: Family, name: &str) -> Result<Lineage<'_>> {
         let mut lineage = Lineage {
@@ -29,7 +39,8 @@ impl Config {
             for removal in &definition.removals {
                 if !lineage.merged.remove(|entry| removal.covers(entry)) {
                     let (name, entry) = (&definition.name, removal.at.text());
-                    let message = format!("`{name}` does not inherit `{entry}`, so nothing is dropped");
+                    let message =
+                        format!("`{name}` does not inherit `{entry}`, so nothing is dropped");
                     let hint = "check the spelling; `without` reaches only what `extends` brings";
                     lineage.warnings.push(removal.at.error(message).hint(hint));
                 }

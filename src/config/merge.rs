@@ -46,7 +46,8 @@ impl<'a> Merged<'a> {
 
     /// Drops the entries that are `unwanted`, and says whether there were any.
     pub(super) fn remove(&mut self, unwanted: impl Fn(&Entry) -> bool) -> bool {
-        let take = |slot: &mut Option<Winner>| slot.take_if(|winner| unwanted(winner.entry)).map(drop);
+        let take =
+            |slot: &mut Option<Winner>| slot.take_if(|winner| unwanted(winner.entry)).map(drop);
         self.slots.iter_mut().filter_map(take).count() > 0
     }
 

@@ -49,9 +49,23 @@ impl<T> Setting<T> {
         Self::new(value, Origin::default())
     }
 
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Setting<U> {
+        Setting {
+            value: convert(self.value),
+            origin: self.origin,
+            overrides: self.overrides,
+        }
+    }
+
+    /// Another value with the same history.
+    pub fn with<U>(self, value: U) -> Setting<U> {
+        self.map(|_| value)
+    }
+
     /// `higher`, recording that it overrode this.
     pub fn overridden_by(mut self, higher: Self) -> Self {
         self.overrides.push(self.origin);
+        self.overrides.extend(higher.overrides);
         Self {
             overrides: self.overrides,
             ..higher

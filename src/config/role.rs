@@ -34,7 +34,9 @@ impl Role {
         parts.extend(self.prompt.iter().map(|text| text.trim().to_owned()));
         if !self.directives.is_empty() {
             let rules = self.directives.iter();
-            let rules: Vec<_> = rules.map(|(_, text)| format!("- {}", text.trim())).collect();
+            let rules: Vec<_> = rules
+                .map(|(_, text)| format!("- {}", text.trim()))
+                .collect();
             parts.extend(["Follow these directives:".into(), rules.join("\n")]);
         }
         parts.join("\n\n") + "\n"
@@ -44,11 +46,10 @@ impl Role {
 impl Config {
     pub fn role(&self, name: &str) -> Result<Role> {
         let lineage = self.inherit(Family::Role, name)?;
-        let ancestors = lineage.chain[1..].iter();
         let mut role = Role {
             name: name.into(),
             origin: lineage.chain[0].origin.clone(),
-            ancestors: ancestors.map(|parent| parent.name.clone()).collect(),
+            ancestors: lineage.ancestors(),
             description: lineage.merged.description().map(Into::into),
             warnings: lineage.warnings,
             ..Role::default()

@@ -109,7 +109,8 @@ impl<'a> Reader<'a> {
     }
 
     fn env(&mut self, node: &Node) -> Result<()> {
-        if let ([], [.., (_, last)], None) = (&node.args[..], &node.properties[..], &node.children) {
+        if let ([], [.., (_, last)], None) = (&node.args[..], &node.properties[..], &node.children)
+        {
             let pairs = node.properties.iter();
             let pairs: Vec<_> = pairs
                 .map(|(name, value)| format!("{} {}", name.place.typed(), quote(value.text())))
@@ -134,9 +135,9 @@ impl<'a> Reader<'a> {
     fn mount(&mut self, node: &Node) -> Result<Item> {
         node.only_properties(&["target", "writable"])?.no_block()?;
         if let Some(stray) = node.args.first() {
-            return Err(stray.error("a mount has one source").hint(
-                r#"put each on its own line: "~/data" target="/data" writable=#true"#,
-            ));
+            return Err(stray
+                .error("a mount has one source")
+                .hint(r#"put each on its own line: "~/data" target="/data" writable=#true"#));
         }
         let target = node.property("target");
         let writable = node.property("writable").map(Value::bool).transpose()?;
@@ -147,11 +148,7 @@ impl<'a> Reader<'a> {
         };
         match target {
             _ if rule.source != Path::new("/dev/null") => Ok(Item::Mount(rule)),
-            Some(target) => Ok(Item::Mask(MountRule {
-                source: self.paths.source(target)?,
-                writable: false,
-                ..rule
-            })),
+            Some(_) => Ok(Item::Mask(rule.target)),
             None => Err(node
                 .error("this mask does not say what it hides")
                 .hint(r#"write "/dev/null" target="secrets""#)),
@@ -233,15 +230,25 @@ fn limit(name: &str, value: &Value) -> Result<Item> {
     let typed = value.text().replace('_', "");
     let (item, hint) = match name {
         "memory" => (
-            memory(&typed).filter(|&bytes| bytes >= MIN_MEMORY).map(Item::Memory),
+            memory(&typed)
+                .filter(|&bytes| bytes >= MIN_MEMORY)
+                .map(Item::Memory),
             r#"give a size of 6m or more, with its unit: memory="8g""#,
         ),
         "cpus" => (
-            typed.parse().ok().filter(|cpus| (0.01..=4096.0).contains(cpus)).map(Item::Cpus),
+            typed
+                .parse()
+                .ok()
+                .filter(|cpus| (0.01..=4096.0).contains(cpus))
+                .map(Item::Cpus),
             "give a number of cores, 0.01 or more: cpus=1.5",
         ),
         _ => (
-            typed.parse().ok().filter(|pids| (1..=1 << 22).contains(pids)).map(Item::Pids),
+            typed
+                .parse()
+                .ok()
+                .filter(|pids| (1..=1 << 22).contains(pids))
+                .map(Item::Pids),
             "give a number of processes and threads, from 1 to 4194304: pids=4096",
         ),
     };

@@ -23,13 +23,16 @@ pub(super) fn guard(plan: &mut Plan, access: &Access, settings: &Merged) -> Resu
         }
     }
 
-    let controls = plan.workspace.controls.read_only.keys();
-    let controls: Vec<_> = controls.map(|path| paths::resolve(path)).collect();
+    let controls = plan.workspace.controls.read_only.iter();
+    let controls: Vec<_> = controls.map(|(path, _)| paths::resolve(path)).collect();
     for (entry, rule) in mounts::rules(settings).filter(|(_, rule)| rule.writable) {
         let source = paths::resolve(&rule.source);
         if let Some(control) = controls.iter().find(|path| source.starts_with(path)) {
             return Err(entry
-                .error(format!("{} steers programs on the host, so it cannot be writable", control.display()))
+                .error(format!(
+                    "{} steers programs on the host, so it cannot be writable",
+                    control.display()
+                ))
                 .hint("remove `writable`; with `--isolate`, the agent has a copy of its own"));
         }
     }
@@ -54,7 +57,10 @@ fn frozen(plan: &Plan, access: &Access) -> Vec<PathBuf> {
     }
     let repository = plan.workspace.repository.iter();
     let git = repository.map(|repository| repository.common_dir.clone());
-    [plan.workspace.root.clone()].into_iter().chain(git).collect()
+    [plan.workspace.root.clone()]
+        .into_iter()
+        .chain(git)
+        .collect()
 }
 
 /// Where the container sees the host's `path` through `alias`, unless something else is there.
@@ -76,7 +82,9 @@ fn repeat_substitutes(plan: &mut Plan, alias: &Mount) {
 fn protect(plan: &mut Plan, alias: &Mount, path: &Path) {
     if let Some(target) = seen_at(plan, alias, path) {
         // One that is missing is made at launch, as what its first protection says it is.
-        let first = plan.mounts_of(MountKind::Protection).find(|it| it.source == path);
+        let first = plan
+            .mounts_of(MountKind::Protection)
+            .find(|it| it.source == path);
         plan.put(Setting::built_in(Mount {
             kind: MountKind::Protection,
             source: path.into(),
@@ -90,7 +98,9 @@ fn protect(plan: &mut Plan, alias: &Mount, path: &Path) {
 /// Moving a directory would take the masks and protections in it along, and leave their paths free
 /// for something else. A directory that is itself a mount cannot be moved.
 fn pin_parents(plan: &mut Plan, alias: &Mount) {
-    let guards = plan.mounts_of(MountKind::Mask).chain(plan.mounts_of(MountKind::Protection));
+    let guards = plan
+        .mounts_of(MountKind::Mask)
+        .chain(plan.mounts_of(MountKind::Protection));
     let pins: Vec<_> = guards
         .flat_map(|guard| guard.target.ancestors().skip(1))
         .filter(|parent| *parent != alias.target && plan.mount_at(parent) == Some(alias))

@@ -28,7 +28,11 @@ pub(super) fn make_usable(plan: &mut Plan, resolver: &Resolver) {
         return;
     }
     let add = |plan: &mut Plan, mount: Mount| {
-        if plan.mounts.iter().all(|old| old.value.target != mount.target) {
+        if plan
+            .mounts
+            .iter()
+            .all(|old| old.value.target != mount.target)
+        {
             plan.mounts.push(Setting::new(mount, whole.origin.clone()));
         }
     };
@@ -38,7 +42,10 @@ pub(super) fn make_usable(plan: &mut Plan, resolver: &Resolver) {
     // A read-only directory cannot be given a mount point, so its entries are mounted one by one.
     plan.mounts.retain(|mount| mount.value.target != target);
     add(plan, mounts::cache(resolver, CACHE, target.clone()));
-    for entry in paths::children(&source).iter().filter(|entry| entry.exists()) {
+    for entry in paths::children(&source)
+        .iter()
+        .filter(|entry| entry.exists())
+    {
         let mount = Mount {
             kind: MountKind::Host,
             source: paths::resolve(entry),

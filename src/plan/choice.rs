@@ -7,6 +7,7 @@ use crate::{
 };
 
 /// All that config says about one launch.
+#[derive(Clone)]
 pub(super) struct Choice<'a> {
     pub profile: Setting<String>,
     pub settings: Merged<'a>,
@@ -60,7 +61,9 @@ impl<'a> Choice<'a> {
             Item::Role(name) => Some(self.settings.setting(entry, name.clone())),
             _ => None,
         });
-        let names = own.into_iter().chain(asked.map(|name| from_command_line(name.into())));
+        let names = own
+            .into_iter()
+            .chain(asked.map(|name| from_command_line(name.into())));
         let Some(name) = names.reduce(Setting::overridden_by) else {
             return Ok(self);
         };

@@ -62,18 +62,21 @@ impl Resolver {
         let choice = self.choose(request)?;
         let approved = || {
             let pending = self.approvals()?.pending(self.grants(&choice, request)?);
-            pending.first().map_or(Ok(()), |_| Err(super::unapproved(&pending)))
+            pending
+                .first()
+                .map_or(Ok(()), |_| Err(super::unapproved(&pending)))
         };
         approved().map_err(because(Reason::Unapproved))
     }
 
     /// All of eligibility but approval, which a launch can still ask for.
     pub(super) fn choose(&self, request: &Request) -> Result<Choice<'_>, Ineligible> {
-        let choice = Choice::new(self.config(), &self.masks, request.profile.as_deref())
-            .map_err(|error| match error.kind {
+        let choice = Choice::new(self.config(), &self.masks, request.profile.as_deref()).map_err(
+            |error| match error.kind {
                 Kind::ProfileNotFound => because(Reason::NotFound)(error),
                 _ => because(Reason::BrokenAncestry)(error),
-            })?;
+            },
+        )?;
         let profile = &choice.profile.value;
 
         let disabled = choice.settings.scalar("disabled");
@@ -115,7 +118,11 @@ impl Resolver {
             }
         }
 
-        let role = self.role_for(request).map_err(because(Reason::BrokenRole))?;
-        choice.with_role(role.as_deref()).map_err(because(Reason::BrokenRole))
+        let role = self
+            .role_for(request)
+            .map_err(because(Reason::BrokenRole))?;
+        choice
+            .with_role(role.as_deref())
+            .map_err(because(Reason::BrokenRole))
     }
 }

@@ -20,6 +20,7 @@ fn rules<'a>(settings: &Merged<'a>) -> impl Iterator<Item = (&'a Entry, &'a Path
     })
 }
 
+/// Hides what the mounts so far would show.
 pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Result<()> {
     let mut masks = Vec::new();
     for (entry, written) in rules(settings) {
@@ -27,15 +28,13 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Re
         let hidden = host_paths(resolver, settings, written);
         let mut found = Vec::new();
         for path in hidden.iter().filter(|path| path.exists()) {
-            found.extend(covers(plan, path, path.is_dir(), |mount| lifts(settings, mount, entry)));
+            found.extend(covers(plan, path, path.is_dir(), |mount| {
+                lifts(settings, mount, entry)
+            }));
         }
         // With no mount there, it can only mean a part of the image.
         if plan.mount_at(&target).is_none() && !target.starts_with(HOME) {
             found.push(mask(target, hidden.iter().any(|path| path.is_dir())));
-        }
-        if found.is_empty() && entry.place.is_some() {
-            let shown = plan.workspace.show(written);
-            plan.notes.push(format!("the mask on {shown} has nothing to hide at present"));
         }
         masks.extend(found.into_iter().map(|mask| settings.setting(entry, mask)));
     }
@@ -48,7 +47,10 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Re
     masks.sort_by(|a, b| a.value.target.cmp(&b.value.target));
     for mask in masks {
         let target = &mask.value.target;
-        let is_masked = |plan: &Plan| plan.mount_at(target).is_some_and(|at| at.kind == MountKind::Mask);
+        let is_masked = |plan: &Plan| {
+            plan.mount_at(target)
+                .is_some_and(|at| at.kind == MountKind::Mask)
+        };
         if plan.mounts.iter().any(|old| old.value.target == *target) && !is_masked(plan) {
             plan.mounts.retain(|old| old.value.target != *target);
         }
@@ -59,6 +61,24 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Re
     Ok(())
 }
 
+/// A mask of something that does not exist is no mount, since Docker would create that thing.
+pub(super) fn note_idle(plan: &mut Plan, resolver: &Resolver, settings: &Merged) {
+    for (_, target) in rules(settings) {
+        let exists = host_paths(resolver, settings, target)
+            .iter()
+            .any(|path| path.exists());
+        if !exists
+            && plan
+                .mount_at(target)
+                .is_none_or(|at| at.kind != MountKind::Mask)
+        {
+            let shown = plan.workspace.show(target);
+            plan.notes
+                .push(format!("{shown} does not exist, so its mask hides nothing"));
+        }
+    }
+}
+
 /// Everything on the host that some mask hides.
 pub(super) fn hidden_on_host(resolver: &Resolver, settings: &Merged) -> Vec<PathBuf> {
     let hidden = rules(settings).flat_map(|(_, target)| host_paths(resolver, settings, target));
@@ -66,7 +86,11 @@ pub(super) fn hidden_on_host(resolver: &Resolver, settings: &Merged) -> Vec<Path
 }
 
 /// What `target` stands for on the host: by its spelling, and by the mount that it lies in.
-pub(super) fn host_paths(resolver: &Resolver, settings: &Merged, target: &Path) -> BTreeSet<PathBuf> {
+pub(super) fn host_paths(
+    resolver: &Resolver,
+    settings: &Merged,
+    target: &Path,
+) -> BTreeSet<PathBuf> {
     let spelled = match target.strip_prefix(HOME) {
         Ok(inside) if !target.starts_with(&resolver.workspace().root) => {
             resolver.host().home.join(inside)
@@ -75,13 +99,25 @@ pub(super) fn host_paths(resolver: &Resolver, settings: &Merged, target: &Path) 
     };
     let mounted = mounts::rules(settings)
         .filter_map(|(_, rule)| Some(rule.source.join(target.strip_prefix(&rule.target).ok()?)));
-    mounted.chain([spelled]).map(|path| paths::resolve(&path)).collect()
+    mounted
+        .chain([spelled])
+        .map(|path| paths::resolve(&path))
+        .collect()
 }
 
 /// The masks that it takes to hide the host's `path`, except from the mounts that may name it.
-fn covers(plan: &Plan, path: &Path, directory: bool, may_name: impl Fn(&Origin) -> bool) -> Vec<Mount> {
+fn covers(
+    plan: &Plan,
+    path: &Path,
+    directory: bool,
+    may_name: impl Fn(&Origin) -> bool,
+) -> Vec<Mount> {
     let root = &plan.workspace.root;
-    let cover = |Setting { value: mount, origin, .. }: &Setting<Mount>| {
+    let cover = |Setting {
+                     value: mount,
+                     origin,
+                     ..
+                 }: &Setting<Mount>| {
         // A private copy has what the workspace has.
         let source = match mount.kind {
             MountKind::Workspace if mount.target.starts_with(root) => &mount.target,
@@ -105,7 +141,9 @@ fn covers(plan: &Plan, path: &Path, directory: bool, may_name: impl Fn(&Origin) 
 /// A mount of the hidden thing itself is meant, if it outranks the mask or stands beside it.
 fn lifts(settings: &Merged, mount: &Origin, mask: &Entry) -> bool {
     let beside = (mount.layer, &mount.definition) == (mask.origin.layer, &mask.origin.definition);
-    let mut later = settings.entries().skip_while(|entry| !ptr::eq(*entry, mask));
+    let mut later = settings
+        .entries()
+        .skip_while(|entry| !ptr::eq(*entry, mask));
     mount.file.is_some() && (beside || later.any(|entry| entry.origin == *mount))
 }
 

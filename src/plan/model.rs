@@ -6,12 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Dockerfile;
 use crate::{
-    config::{Agent, HostPattern, NetworkMode, Origin, PortMapping, Secret, Setting},
+    config::{
+        Agent, HostPattern, NetworkMode, Origin, PortMapping, Secret, Service, Setting, Variable,
+    },
     workspace::Workspace,
 };
-
-/// The container's home directory, whoever the user is.
-pub const HOME: &str = "/root";
 
 /// Where the container sees the files that ramekin makes for the session. Read-only.
 pub const SESSION_FILES: &str = "/run/ramekin";
@@ -68,6 +67,14 @@ impl Default for Action {
     }
 }
 
+/// A command as a person would type it.
+pub fn shell_words(words: &[String]) -> String {
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    quoter
+        .join(words.iter().map(String::as_str))
+        .unwrap_or_default()
+}
+
 /// One thing that needs the user's approval.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Grant {
@@ -76,13 +83,6 @@ pub struct Grant {
     /// The approval is bound to this: the summary, and any contents that it stands for.
     pub key: String,
     pub origin: Origin,
-}
-
-#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub struct Variable {
-    pub name: String,
-    /// `None` forwards the host's value at launch.
-    pub value: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -148,13 +148,6 @@ pub struct Network {
     pub deny: Vec<Setting<HostPattern>>,
     pub host_ports: Vec<Setting<u16>>,
     pub ports: Vec<Setting<PortMapping>>,
-}
-
-#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub struct Service {
-    pub name: String,
-    pub image: String,
-    pub env: Vec<Variable>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

@@ -25,8 +25,13 @@ pub(super) fn rules<'a>(settings: &Merged<'a>) -> impl Iterator<Item = (&'a Entr
 
 pub(super) fn add(plan: &mut Plan, resolver: &Resolver, choice: &Choice) -> Result<()> {
     let (isolated, access) = (plan.isolated.as_deref(), choice.access());
-    let read_only = choice.role.as_ref().and_then(|role| role.value.read_only.as_ref());
-    let origin = read_only.map(|setting| setting.origin.clone()).unwrap_or_default();
+    let read_only = choice
+        .role
+        .as_ref()
+        .and_then(|role| role.value.read_only.as_ref());
+    let origin = read_only
+        .map(|setting| setting.origin.clone())
+        .unwrap_or_default();
     for mount in super::workspace::mounts(&plan.workspace, isolated, &access)? {
         plan.mounts.push(Setting::new(mount, origin.clone()));
     }
@@ -42,7 +47,9 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, choice: &Choice) -> Resu
                     writable: rule.writable,
                 }
             }
-            Item::Cache(rule) => cache(resolver, &rule.name, target(resolver, entry, &rule.target)?),
+            Item::Cache(rule) => {
+                cache(resolver, &rule.name, target(resolver, entry, &rule.target)?)
+            }
             _ => continue,
         };
         check_mount_point(plan, entry, &mount)?;
@@ -53,7 +60,10 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, choice: &Choice) -> Resu
 }
 
 pub(super) fn cache(resolver: &Resolver, name: &str, target: PathBuf) -> Mount {
-    let caches = resolver.store().workspace(&resolver.workspace().root).join("caches");
+    let caches = resolver
+        .store()
+        .workspace(&resolver.workspace().root)
+        .join("caches");
     Mount {
         kind: MountKind::Cache,
         source: caches.join(format!("{}-{}", text::slug(name), text::digest([name]))),
@@ -69,19 +79,28 @@ fn source(resolver: &Resolver, entry: &Entry, rule: &MountRule) -> Result<PathBu
     let (state, links_to_state) = paths::trace(resolver.store().root());
     if source.starts_with(&state) {
         return Err(entry
-            .error(format!("{} is ramekin's own state, and cannot be mounted", source.display()))
+            .error(format!(
+                "{} is ramekin's own state, and cannot be mounted",
+                source.display()
+            ))
             .hint("it holds logins and approvals; use `cache` for what should outlive a session"));
     }
     if source.to_str().is_none() {
         return Err(entry
-            .error(format!("this leads to {}, which is not UTF-8", source.display()))
+            .error(format!(
+                "this leads to {}, which is not UTF-8",
+                source.display()
+            ))
             .hint("Docker takes only paths that are; rename it"));
     }
     if !rule.writable {
         return Ok(source);
     }
     // Whoever can replace a symlink on the way to a file can replace the file.
-    let directories = [resolver.host().config_dir(), resolver.workspace().root.join(".ramekin")];
+    let directories = [
+        resolver.host().config_dir(),
+        resolver.workspace().root.join(".ramekin"),
+    ];
     let mut steering = links_to_state;
     for path in directories.iter().chain(&resolver.config().user_files) {
         let (path, links) = paths::trace(path);
@@ -94,7 +113,10 @@ fn source(resolver: &Resolver, entry: &Entry, rule: &MountRule) -> Result<PathBu
     match steering.iter().find(overlaps) {
         None => Ok(source),
         Some(path) => Err(entry
-            .error(format!("this would let the agent change ramekin's own config, {}", path.display()))
+            .error(format!(
+                "this would let the agent change ramekin's own config, {}",
+                path.display()
+            ))
             .hint("mount it read-only, or mount only the part that must be writable")),
     }
 }
@@ -109,11 +131,20 @@ pub(super) fn target(resolver: &Resolver, entry: &Entry, written: &Path) -> Resu
     })?;
     let is_system = |path: &&str| target.starts_with(path) || Path::new(path).starts_with(&target);
     let (fault, hint) = if target == *root {
-        ("it is the workspace", "a role can make the workspace read-only")
+        (
+            "it is the workspace",
+            "a role can make the workspace read-only",
+        )
     } else if target == Path::new(HOME) {
-        ("it is the container's home", r#"name a place in it, or another: target="~/host""#)
+        (
+            "it is the container's home",
+            r#"name a place in it, or another: target="~/host""#,
+        )
     } else if !target.starts_with(root) && SYSTEM.iter().any(is_system) {
-        ("the container needs it", r#"choose another place: target="/mnt/host""#)
+        (
+            "the container needs it",
+            r#"choose another place: target="/mnt/host""#,
+        )
     } else {
         return Ok(target);
     };
@@ -123,7 +154,9 @@ pub(super) fn target(resolver: &Resolver, entry: &Entry, written: &Path) -> Resu
     } else {
         format!("{shown}, where the symlink {} leads", written.display())
     };
-    Err(entry.error(format!("nothing can be mounted on {place}: {fault}")).hint(hint))
+    Err(entry
+        .error(format!("nothing can be mounted on {place}: {fault}"))
+        .hint(hint))
 }
 
 /// The container sees the workspace's symlinks, and none of the host's others.
@@ -163,7 +196,10 @@ impl Plan {
     /// Adds a mount, in place of any that has its target.
     pub(super) fn put(&mut self, mount: Setting<Mount>) {
         let target = &mount.value.target;
-        let same = self.mounts.iter().position(|old| old.value.target == *target);
+        let same = self
+            .mounts
+            .iter()
+            .position(|old| old.value.target == *target);
         let mount = match same {
             Some(at) => self.mounts.remove(at).overridden_by(mount),
             None => mount,

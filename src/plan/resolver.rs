@@ -66,7 +66,13 @@ impl Resolver {
             None => Workspace::find(host, dir)?,
         };
         let mut problems = Problems::default();
-        let resolver = Self::new(host, store, workspace, no_workspace.is_none(), &mut problems)?;
+        let resolver = Self::new(
+            host,
+            store,
+            workspace,
+            no_workspace.is_none(),
+            &mut problems,
+        )?;
         problems.first()?;
         Ok(resolver)
     }
@@ -94,7 +100,9 @@ impl Resolver {
         Ok(Self {
             config: Config::load(&host, &paths, with_project, problems),
             own_config: OnceLock::new(),
-            masks: masks.map(|mask| Entry::built_in(Item::Mask(mask.target))).collect(),
+            masks: masks
+                .map(|mask| Entry::built_in(Item::Mask(mask.target)))
+                .collect(),
             dockerfiles: Mutex::default(),
             store: store.clone(),
             host,
@@ -121,7 +129,8 @@ impl Resolver {
 
     /// The config without the project's.
     pub(super) fn own_config(&self) -> &Config {
-        self.own_config.get_or_init(|| self.config.without_project())
+        self.own_config
+            .get_or_init(|| self.config.without_project())
     }
 
     /// The plan for `request`, whose `dir` and `no_workspace` were settled on loading.
@@ -144,8 +153,17 @@ impl Resolver {
         plan.image.dockerfile = self.dockerfile(settings)?;
 
         mounts::add(&mut plan, self, &choice)?;
-        super::agent::complete(&mut plan, &self.host, &self.store, &settings.args(), &request.action)?;
+        // The agent's config must keep clear of the masks, and may then need some of its own.
         masks::add(&mut plan, self, settings)?;
+        super::agent::complete(
+            &mut plan,
+            &self.host,
+            &self.store,
+            &settings.args(),
+            &request.action,
+        )?;
+        masks::add(&mut plan, self, settings)?;
+        masks::note_idle(&mut plan, self, settings);
         workspace::complete(&mut plan, &self.host)?;
         aliases::guard(&mut plan, &access, settings)?;
         network::complete(&mut plan, &self.host, &self.store)?;
@@ -168,7 +186,10 @@ impl Resolver {
             return Ok(None);
         }
         let masked = masks::hidden_on_host(self, settings);
-        let mut read = self.dockerfiles.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut read = self
+            .dockerfiles
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some(dockerfile) = read.get(&masked) {
             return Ok(dockerfile.clone());
         }

@@ -44,11 +44,6 @@ impl Problems {
         });
     }
 
-    pub fn absorb(&mut self, other: Self) {
-        other.errors.into_iter().for_each(|error| self.push(error));
-        self.repairs.extend(other.repairs);
-    }
-
     /// Fails with the first error, if there is any.
     pub fn first(&self) -> Result<()> {
         self.errors.first().cloned().map_or(Ok(()), Err)

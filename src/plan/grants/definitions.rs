@@ -3,8 +3,7 @@
 use super::Comparison;
 use crate::{
     config::{Agent, Layer, Mission, Origin, Step},
-    plan::{Dockerfile, Grant, dockerfile::Content, workspace::Access},
-    text,
+    plan::{Dockerfile, Grant, dockerfile::Content, shell_words, workspace::Access},
     workspace::paths,
 };
 
@@ -34,10 +33,16 @@ impl Comparison<'_> {
         let args = with.args();
         if args != without.args() {
             let summary = match &args[..] {
-                [] => format!("run {} without your arguments, in the profile `{profile}`", agent.name),
-                args => format!("pass {} the arguments: {}", agent.name, text::shell_words(args)),
+                [] => format!(
+                    "run {} without your arguments, in the profile `{profile}`",
+                    agent.name
+                ),
+                args => format!("pass {} the arguments: {}", agent.name, shell_words(args)),
             };
-            grants.push(Grant::new(summary, &with.scalar("args").unwrap_or(chosen).origin));
+            grants.push(Grant::new(
+                summary,
+                &with.scalar("args").unwrap_or(chosen).origin,
+            ));
         }
         // Only an agent that a file defines can differ from the user's.
         if let Some(node) = self.with.config.agent_node(&agent.name) {
@@ -45,7 +50,11 @@ impl Comparison<'_> {
             let own = self.without.config.agent(&agent.name).ok();
             if own.map(contents) != Some(contents(agent)) {
                 let summary = self.describe(agent);
-                grants.push(Grant::standing_for(summary, &contents(agent), &node.origin()));
+                grants.push(Grant::standing_for(
+                    summary,
+                    &contents(agent),
+                    &node.origin(),
+                ));
             }
         }
         grants
@@ -54,20 +63,29 @@ impl Comparison<'_> {
     /// Names all that an agent's definition takes from the host.
     fn describe(&self, agent: &Agent) -> String {
         let host = self.resolver.host();
-        let directories = agent.directories.iter().map(|directory| directory.on_host(host));
+        let directories = agent
+            .directories
+            .iter()
+            .map(|directory| directory.on_host(host));
         let files = directories.chain(agent.reads.iter().map(|path| host.home.join(path)));
         let files = files.map(|path| self.resolver.show(&paths::resolve(&path)));
-        let keys = agent.keys.iter().map(|(name, hosts)| format!("{name} to {}", list(hosts)));
+        let keys = agent
+            .keys
+            .iter()
+            .map(|(name, hosts)| format!("{name} to {}", list(hosts)));
+        let more_hosts = agent.cases.iter().flat_map(|case| &case.hosts);
         let parts = [
-            ("runs", text::shell_words(&agent.command)),
+            ("runs", shell_words(&agent.command)),
             ("installs", list(&agent.npm)),
             ("reads", list(files)),
-            ("reaches", list(&agent.hosts)),
+            ("reaches", list(agent.hosts.iter().chain(more_hosts))),
             ("sends the host's", list(keys)),
             ("listens on port", list(&agent.login_ports)),
         ];
         let parts = parts.iter().filter(|(_, objects)| !objects.is_empty());
-        let parts: Vec<_> = parts.map(|(verb, objects)| format!("{verb} {objects}")).collect();
+        let parts: Vec<_> = parts
+            .map(|(verb, objects)| format!("{verb} {objects}"))
+            .collect();
         format!(
             "define the agent {}, which gets any login saved under that name and {}",
             agent.name,
@@ -89,7 +107,10 @@ impl Comparison<'_> {
             }
         };
         let origin = &self.with.role.as_ref().unwrap_or(own).value.origin;
-        let summary = format!("write to {gained}, which the role `{}` forbids", own.value.name);
+        let summary = format!(
+            "write to {gained}, which the role `{}` forbids",
+            own.value.name
+        );
         (!gained.is_empty()).then(|| Grant::new(summary, origin))
     }
 }
@@ -98,14 +119,25 @@ impl Comparison<'_> {
 pub(super) fn mission(mission: &Mission) -> Option<Grant> {
     let step = |step: &Step| {
         let mut parts = vec![step.name.clone()];
-        parts.extend(step.profile.iter().map(|name| format!("on the profile `{name}`")));
+        parts.extend(
+            step.profile
+                .iter()
+                .map(|name| format!("on the profile `{name}`")),
+        );
         parts.extend(step.role.iter().map(|name| format!("as `{name}`")));
-        parts.extend(step.checks.iter().map(|command| format!("checked by {command:?}")));
+        parts.extend(
+            step.checks
+                .iter()
+                .map(|command| format!("checked by {command:?}")),
+        );
         parts.join(" ")
     };
     let steps = list(mission.steps.iter().map(step));
     let summary = format!("run its mission `{}`: {steps}", mission.name);
-    mission.origin.in_project.then(|| Grant::new(summary, &mission.origin))
+    mission
+        .origin
+        .in_project
+        .then(|| Grant::new(summary, &mission.origin))
 }
 
 /// A build has the whole network, so the files that it copies count as much as its instructions.
@@ -117,7 +149,10 @@ pub(super) fn build(dockerfile: &Dockerfile) -> Grant {
     let copies = match files.len() {
         0 => String::new(),
         count @ ..=INPUTS_SHOWN => format!("; it copies {}", list(&files[..count])),
-        count => format!("; it copies {count} files: {}, ...", list(&files[..INPUTS_SHOWN])),
+        count => format!(
+            "; it copies {count} files: {}, ...",
+            list(&files[..INPUTS_SHOWN])
+        ),
     };
     let origin = Origin {
         layer: Layer::Project,

@@ -97,9 +97,10 @@ impl Comparison<'_> {
             {
                 format!("drop your {name}, which can redirect requests and credentials")
             }
-            (Item::Network(NetworkMode::None), None | Some(Item::Network(NetworkMode::Filtered))) => {
-                "use the filtered network, where you allow none".into()
-            }
+            (
+                Item::Network(NetworkMode::None),
+                None | Some(Item::Network(NetworkMode::Filtered)),
+            ) => "use the filtered network, where you allow none".into(),
             (Item::Memory(old), Some(Item::Memory(new))) if new > old => {
                 format!("raise the memory limit to {}", bytesize::ByteSize(*new))
             }
@@ -114,7 +115,10 @@ impl Comparison<'_> {
             }
             (Item::Image(name), None) => format!("run in another image than {name}"),
             (Item::Disabled(true), _) => {
-                format!("enable your disabled profile `{}`", self.without.profile.value)
+                format!(
+                    "enable your disabled profile `{}`",
+                    self.without.profile.value
+                )
             }
             (
                 Item::Env(_)
@@ -153,7 +157,9 @@ impl Comparison<'_> {
 /// Whether a variable chooses where requests go, or whose credentials they carry.
 fn redirects(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
-    let is_endpoint = ["_BASE_URL", "_API_BASE", "_PROXY"].iter().any(|end| name.ends_with(end))
+    let is_endpoint = ["_BASE_URL", "_API_BASE", "_PROXY"]
+        .iter()
+        .any(|end| name.ends_with(end))
         || name.starts_with("AWS_ENDPOINT_URL");
     let is_local = Endpoint::of_url(value).is_some_and(|endpoint| endpoint.is_loopback());
     is_endpoint && !is_local
@@ -164,10 +170,17 @@ fn redirects(name: &str, value: &str) -> bool {
 /// A symlink counts by where it leads.
 pub(super) fn mount(resolver: &Resolver, rule: &MountRule) -> String {
     let source = paths::resolve(&rule.source);
-    let verb = if rule.writable { "read and write" } else { "read" };
+    let verb = if rule.writable {
+        "read and write"
+    } else {
+        "read"
+    };
     let mut parts = vec![format!("{verb} {}", resolver.show(&source))];
     if source != crate::config::normalise(&rule.source) {
-        parts.push(format!("where the symlink {} leads", resolver.show(&rule.source)));
+        parts.push(format!(
+            "where the symlink {} leads",
+            resolver.show(&rule.source)
+        ));
     }
     if rule.target != Path::new(&source) {
         parts.push(format!("mounted at {}", rule.target.display()));
@@ -175,11 +188,20 @@ pub(super) fn mount(resolver: &Resolver, rule: &MountRule) -> String {
     parts.join(", ")
 }
 
-fn describe_secret(Secret { name, source, hosts }: &Secret) -> String {
+fn describe_secret(
+    Secret {
+        name,
+        source,
+        hosts,
+    }: &Secret,
+) -> String {
     let hosts: Vec<_> = hosts.iter().map(ToString::to_string).collect();
     match hosts[..] {
         [] => format!("use {source}"),
-        _ => format!("send the secret {name}, from {source}, to {}", hosts.join(", ")),
+        _ => format!(
+            "send the secret {name}, from {source}, to {}",
+            hosts.join(", ")
+        ),
     }
 }
 

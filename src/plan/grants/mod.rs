@@ -9,11 +9,12 @@ mod items;
 
 use std::{collections::HashSet, path::Path};
 
+use sha2::{Digest, Sha256};
+
 use super::{Grant, Request, Resolver, choice::Choice, mounts};
 use crate::{
     config::{Family, Merged, Origin},
     error::Result,
-    text,
     workspace::paths,
 };
 
@@ -25,7 +26,7 @@ impl Grant {
     /// A grant that must be approved again when `contents` change.
     fn standing_for(summary: String, contents: &str, origin: &Origin) -> Self {
         Self {
-            key: text::long_digest([summary.as_str(), contents]),
+            key: hex::encode(Sha256::digest(format!("{summary}\0{contents}"))),
             summary,
             origin: origin.clone(),
         }
@@ -54,7 +55,11 @@ impl Resolver {
             grants.extend(comparison.access());
         }
         grants.extend(self.redirected_mounts(&choice.settings));
-        grants.extend(self.dockerfile(&choice.settings)?.as_ref().map(definitions::build));
+        grants.extend(
+            self.dockerfile(&choice.settings)?
+                .as_ref()
+                .map(definitions::build),
+        );
         if let Some(name) = &request.mission {
             grants.extend(definitions::mission(self.config().mission(name)?));
         }
@@ -66,7 +71,12 @@ impl Resolver {
     /// The grants of every profile, role and mission that could be launched here, some repeated.
     pub fn all_grants(&self) -> Result<Vec<Grant>> {
         let config = self.config();
-        let named = |family| config.names(family).into_iter().map(|name| Some(name.into()));
+        let named = |family| {
+            config
+                .names(family)
+                .into_iter()
+                .map(|name| Some(name.into()))
+        };
         let profiles = named(Family::Profile).map(|profile| (profile, None));
         let roles = named(Family::Role).map(|role| (None, role));
         let mut grants = Vec::new();
@@ -80,14 +90,22 @@ impl Resolver {
                 grants.extend(self.grants(&choice, &request)?);
             }
         }
-        grants.extend(config.missions().into_values().filter_map(definitions::mission));
+        grants.extend(
+            config
+                .missions()
+                .into_values()
+                .filter_map(definitions::mission),
+        );
         Ok(grants)
     }
 
     /// The user's own profile of the same name, or else their default, or else no profile at all.
     fn baseline(&self, choice: &Choice) -> Choice<'_> {
         let own = self.own_config();
-        let asked = choice.role.as_ref().filter(|role| role.origin.file.is_none());
+        let asked = choice
+            .role
+            .as_ref()
+            .filter(|role| role.origin.file.is_none());
         let asked = asked.map(|role| role.value.name.as_str());
         let role = asked.filter(|name| own.definition(Family::Role, name).is_some());
         let profile = |name| {

@@ -45,7 +45,11 @@ impl<'a> Origins<'a> {
         let overridden: Vec<_> = setting.overrides.iter().rev().map(one).collect();
         match overridden[..] {
             [] => one(&setting.origin),
-            _ => format!("{}, overrides {}", one(&setting.origin), overridden.join(" and ")),
+            _ => format!(
+                "{}, overrides {}",
+                one(&setting.origin),
+                overridden.join(" and ")
+            ),
         }
     }
 }
