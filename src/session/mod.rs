@@ -1,1 +1,3 @@
 //! One launch, from start to teardown.
+
+pub mod guard;

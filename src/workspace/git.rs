@@ -2,12 +2,13 @@
 
 use std::{
     collections::BTreeMap,
-    env,
     ffi::{OsStr, OsString},
     io::{Seek, Write},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
+    thread,
+    time::Duration,
 };
 
 use super::{Repository, Workspace, git_config::Entry, paths};
@@ -44,6 +45,8 @@ const OVERRIDES: [(&str, &str); 4] = [
     ("core.splitIndex", "false"),
 ];
 
+const LOCK_PAUSE: Duration = Duration::from_millis(50);
+
 #[derive(Clone)]
 pub struct Git {
     program: PathBuf,
@@ -55,12 +58,7 @@ pub struct Git {
 impl Git {
     /// git for the workspace's repository, or for none. `None` if git is not installed.
     pub fn find(host: &Host, workspace: &Workspace) -> Option<Self> {
-        // Tools such as direnv put directories of the workspace on the PATH.
-        let entries = env::split_paths(host.var("PATH")?)
-            .filter(|entry| entry.is_absolute() && !entry.starts_with(&workspace.root));
-        let mut host = host.clone();
-        host.env
-            .insert("PATH".into(), env::join_paths(entries).ok()?);
+        let mut host = host.outside(&workspace.root);
         let program = host.find_program("git")?;
         host.env.retain(|name, _| {
             !name.as_bytes().starts_with(b"GIT_") || USER_VARIABLES.iter().any(|kept| name == kept)
@@ -97,20 +95,35 @@ impl Git {
         git
     }
 
+    /// git in no repository, for when the repository's own config may be broken.
+    pub fn detached(&self) -> Self {
+        let mut git = self.with("GIT_DIR", "/dev/null");
+        git.env.remove(OsStr::new("GIT_COMMON_DIR"));
+        git
+    }
+
     pub fn with(&self, variable: &str, value: impl AsRef<OsStr>) -> Self {
         let mut git = self.clone();
         git.env.insert(variable.into(), value.as_ref().into());
         git
     }
 
-    /// For commands that write an index: git may then read work tree files through their filters.
-    pub fn without_filters(&self) -> Result<Self> {
+    /// Runs `update-index`, waiting a little for an editor's git to let go of the index.
+    pub fn update_index(&self, arguments: &[&str], input: &[u8]) -> Result<()> {
+        // While it writes an index, git may read work tree files through their filters.
         let mut git = self.clone();
         let names = self.run(["config", "--list", "--name-only", "-z"])?;
         let filters = fields(&names).filter(|name| name.starts_with(b"filter."));
         git.overrides
             .extend(filters.map(|name| (OsStr::from_bytes(name).into(), "")));
-        Ok(git)
+        let update = || git.feed(["update-index"].iter().chain(arguments), input);
+        for _ in 0..20 {
+            match update() {
+                Err(error) if error.message.contains("index.lock") => thread::sleep(LOCK_PAUSE),
+                result => return result.map(drop),
+            }
+        }
+        update().map(drop)
     }
 
     /// Every setting in force, lowest first.
@@ -130,9 +143,7 @@ impl Git {
 
     /// The settings in one file's `contents`, as git itself reads them, includes not followed.
     pub fn parse_settings(&self, contents: &[u8]) -> Result<Vec<Entry>> {
-        // The file in question may be the repository's own, and broken.
-        let mut git = self.with("GIT_DIR", "/dev/null");
-        git.env.remove(OsStr::new("GIT_COMMON_DIR"));
+        let git = self.detached();
         let arguments = ["config", "--file", "-", "--no-includes", "--list", "-z"];
         Ok(fields(&git.feed(arguments, contents)?)
             .map(Entry::parse)

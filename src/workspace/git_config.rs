@@ -18,10 +18,12 @@ const PORTABLE: &str = "user.name user.email author.* committer.* init.defaultbr
     rerere.* merge.ff merge.conflictstyle diff.algorithm diff.renames diff.colormoved \
     branch.sort tag.sort log.date commit.verbose commit.cleanup format.signoff";
 
-/// Credentials, and what relies on the host's programs or files.
-const HOST_ONLY: &str = "credential.* gpg.* sendemail.* imap.* *.gpgsign tag.forcesignannotated \
-    user.signingkey core.askpass core.sshcommand core.fsmonitor core.excludesfile *.extraheader \
-    *.cookiefile *.sslkey *.sslcert *.proxy *token *password *secret *apikey";
+const SECRET: &str = "*.extraheader *.smtppass imap.pass *token *password *secret *apikey";
+
+/// What relies on the host's programs or files.
+const HOST_ONLY: &str = "credential.* gpg.* *.gpgsign tag.forcesignannotated user.signingkey \
+    core.askpass core.sshcommand core.fsmonitor core.excludesfile *.cookiefile *.sslkey \
+    *.sslcert *.proxy";
 
 /// What makes git run a program, read other config, or talk to somewhere else.
 const STEERING: &str = "include.* includeif.* extensions.* credential.* filter.* pager.* url.* \
@@ -82,7 +84,7 @@ impl Entry {
         }
         let command = self.is("submodule.*") && self.value.starts_with('!');
         let helper = self.is("*url *remote") && self.value.contains("::");
-        let format = self.is("extensions.objectformat extensions.refstorage");
+        let format = self.is("*.objectformat *.refstorage *.worktreeconfig");
         (self.is(STEERING) && !format) || command || helper
     }
 
@@ -111,11 +113,23 @@ impl Entry {
         })
     }
 
+    pub fn is_secret(&self) -> bool {
+        // A bare user name is common in a URL; a token in that place is long.
+        let login = |text: &str| {
+            let hidden = text.len() - without_login(text).len();
+            let colons = |text: &str| text.matches(':').count();
+            hidden > 20 || colons(text) > colons(&without_login(text))
+        };
+        self.is(SECRET) || login(&self.key) || login(&self.value)
+    }
+
     fn for_container(&self) -> Option<Self> {
-        (!self.is(HOST_ONLY) && without_login(&self.key) == self.key).then(|| Self {
-            value: without_login(&self.value),
-            ..self.clone()
-        })
+        (!self.is(HOST_ONLY) && !self.is(SECRET) && without_login(&self.key) == self.key).then(
+            || Self {
+                value: without_login(&self.value),
+                ..self.clone()
+            },
+        )
     }
 }
 
@@ -161,10 +175,13 @@ pub fn substitute(git: Option<&Git>, path: &Path) -> Result<Option<String>> {
     // Most files show at a glance that they hold nothing to hide, which saves starting git.
     let text = String::from_utf8_lossy(&contents).to_lowercase();
     let suspect = text.lines().any(|line| without_login(line) != line)
-        || HOST_ONLY.split_whitespace().any(|pattern| {
-            let word = pattern.split(['.', '*']).rfind(|word| !word.is_empty());
-            word.is_some_and(|word| text.contains(word))
-        });
+        || HOST_ONLY
+            .split_whitespace()
+            .chain(SECRET.split_whitespace())
+            .any(|pattern| {
+                let word = pattern.split(['.', '*']).rfind(|word| !word.is_empty());
+                word.is_some_and(|word| text.contains(word))
+            });
     if !suspect {
         return Ok(None);
     }

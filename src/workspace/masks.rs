@@ -68,3 +68,22 @@ fn remembered(store: &Store, root: &Path) -> Result<BTreeSet<PathBuf>> {
 fn record(store: &Store, root: &Path) -> PathBuf {
     store.workspace(root).join("masked.json")
 }
+
+/// The tracked files at or below `masked` that git would see as changed once they are hidden.
+pub fn seen_by_git(git: &Git, masked: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    if masked.is_empty() {
+        return Ok(Vec::new());
+    }
+    let listing = git.run(on_files(&["ls-files", "-z", "-t"], masked))?;
+    let names = fields(&listing).filter_map(|entry| entry.strip_prefix(b"H "));
+    Ok(names.map(|name| paths::from_bytes(name).into()).collect())
+}
+
+/// Sets or clears a flag on tracked `files`.
+pub fn mark(git: &Git, flag: &str, files: &[PathBuf]) -> Result<()> {
+    if !files.is_empty() {
+        let names: Vec<_> = files.iter().map(|file| paths::to_bytes(file)).collect();
+        git.update_index(&[flag, "-z", "--stdin"], &names.join(&0))?;
+    }
+    Ok(())
+}

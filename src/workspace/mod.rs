@@ -5,7 +5,9 @@ pub mod git;
 pub mod git_config;
 pub mod masks;
 pub mod paths;
+pub mod place;
 mod repository;
+pub mod unasked;
 
 use std::{
     os::unix::fs::PermissionsExt,
