@@ -6,14 +6,21 @@ use sha2::{Digest, Sha256};
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || reorders {
+        if character.is_control() || is_invisible(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
         }
     }
     shown
+}
+
+/// Characters that reorder text or take no room, and so can hide words from whoever reviews them.
+fn is_invisible(character: char) -> bool {
+    matches!(
+        character,
+        '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
+    )
 }
 
 /// Like [`printable`], but line breaks and tabs stay.
@@ -37,14 +44,19 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
         .map(|(_, name)| format!("did you mean `{name}`?"))
 }
 
-/// Sixteen hex digits that change when any part does.
+/// Sixteen hex digits that change when any part does, for names. Approval needs [`strong_digest`].
 pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    strong_digest(parts)[..16].into()
+}
+
+/// A digest for which nobody can make a second input.
+pub fn strong_digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     let mut hasher = Sha256::new();
     for part in parts {
         hasher.update((part.as_ref().len() as u64).to_le_bytes());
         hasher.update(part);
     }
-    hex::encode(&hasher.finalize()[..8])
+    hex::encode(hasher.finalize())
 }
 
 /// `name` reduced to what is valid at once in a file, image, container and Compose project name.

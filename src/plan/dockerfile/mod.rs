@@ -62,7 +62,7 @@ impl Dockerfile {
     pub fn digest(&self) -> String {
         let instructions = instructions::parse(&self.text)
             .into_iter()
-            .map(|instruction| text::digest([instruction.text, instruction.documents]));
+            .map(|instruction| text::strong_digest([instruction.text, instruction.documents]));
         let inputs = self.inputs.iter().filter_map(|input| {
             let content = match &input.content {
                 // Mount points come and go with sessions.
@@ -71,9 +71,13 @@ impl Dockerfile {
                 Content::Link { target } => target.as_os_str().as_bytes(),
             };
             let path = input.path.as_os_str().as_bytes();
-            Some(text::digest([path, &input.mode.to_le_bytes(), content]))
+            Some(text::strong_digest([
+                path,
+                &input.mode.to_le_bytes(),
+                content,
+            ]))
         });
-        text::digest(instructions.chain(inputs))
+        text::strong_digest(instructions.chain(inputs))
     }
 
     /// The text, with `image` wherever it builds on `ramekin-agent`.
