@@ -1,3 +1,29 @@
 //! One launch, from start to teardown.
+//!
+//! A session is two processes. The supervisor owns the container, the gateway and the watches, and
+//! belongs to no terminal. The front is the command that the user typed, and only carries bytes, so
+//! detaching is the front leaving, and a front that is killed leaves a supervisor to clean up.
 
-pub mod guard;
+mod directory;
+mod ended;
+mod front;
+mod guard;
+mod launch;
+mod mounts;
+mod protocol;
+mod running;
+mod signals;
+mod supervisor;
+mod sweep;
+mod terminal;
+mod transcript;
+
+pub use ended::Ended;
+pub use front::Outcome;
+pub use launch::{Captured, Launch, new_id};
+pub use protocol::{Ending, Running, State};
+pub use running::{choose, running, stop};
+pub use signals::cancellable;
+pub use supervisor::supervise;
+pub use sweep::sweep;
+pub use terminal::{DETACH_KEY, is_interactive};

@@ -46,6 +46,11 @@ fn replace(path: &Path, contents: &[u8], flush: bool) -> io::Result<()> {
     Ok(())
 }
 
+/// The mode for a file that ramekin makes for a container: anyone may read it, and run a script.
+pub fn file_mode(text: &str) -> u32 {
+    if text.starts_with("#!") { 0o755 } else { 0o644 }
+}
+
 /// Reads a record, if there is one.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let parse = |bytes: Vec<u8>| {

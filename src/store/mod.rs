@@ -9,7 +9,9 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use file::{Lock, optional, read_json, remove_tree, write_atomic, write_durable, write_json};
+pub use file::{
+    Lock, file_mode, optional, read_json, remove_tree, write_atomic, write_durable, write_json,
+};
 
 use crate::{
     error::{Kind, Result},

@@ -23,6 +23,7 @@ use crate::{
     error::{Kind, Result},
     host::Host,
     plan::dockerfile::{Content, Dockerfile, open_input},
+    store::file_mode,
 };
 
 /// Docker keeps these build arguments out of an image's history and cache keys.
@@ -49,7 +50,7 @@ impl Context {
     pub fn embedded(dockerfile: &str, files: &BTreeMap<String, String>) -> Result<Self> {
         let mut context = Self::new(dockerfile)?;
         for (name, text) in files {
-            context.add_file(name.as_ref(), 0o644, text.as_bytes())?;
+            context.add_file(name.as_ref(), file_mode(text), text.as_bytes())?;
         }
         Ok(context)
     }

@@ -28,6 +28,10 @@ impl Certificates {
         Ok(Self(found.into_iter().collect()))
     }
 
+    pub fn pem(&self) -> &str {
+        &self.0
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -30,6 +30,16 @@ pub enum Rebuild {
     Everything,
 }
 
+impl Rebuild {
+    pub fn everything_if(asked: bool) -> Self {
+        if asked {
+            Self::Everything
+        } else {
+            Self::Nothing
+        }
+    }
+}
+
 /// Makes sure that the recipe's images exist, and returns what the session's image says of itself.
 pub async fn ensure(
     engine: &Engine,

@@ -12,6 +12,7 @@ use hyper::Method;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use certificates::Certificates;
 pub use ensure::{Rebuild, ensure};
 pub use recipe::Recipe;
 
@@ -22,6 +23,7 @@ use crate::{error::Result, store::Lock};
 const PARENTS_LABEL: &str = "ramekin.parents";
 
 /// What a slow step has to say while it runs.
+#[derive(Clone, Copy)]
 pub enum Progress<'a> {
     /// A step begins.
     Step(&'a str),

@@ -1,0 +1,170 @@
+//! Finding running sessions and talking to them.
+
+use std::{path::Path, process::Stdio, time::Duration};
+
+use futures_util::future::join_all;
+use signal_hook::consts::SIGTERM;
+
+use super::{
+    Ending, Outcome, Running, directory,
+    front::{Front, Streams},
+    protocol::{self, Frame, Reply, Request},
+    signals::block_on,
+    terminal::{self, Size},
+};
+use crate::{
+    config::HostPattern,
+    engine::Engine,
+    error::{Error, Kind, Result},
+    host::Host,
+    store::Store,
+    text,
+};
+
+/// A supervisor answers at once, unless someone has stopped its process.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Oldest first.
+pub fn running(store: &Store) -> Result<Vec<Running>> {
+    let ids = directory::ids(store)?;
+    let describe =
+        async |id: &String| match tokio::time::timeout(PATIENCE, ask(store, id, Request::Describe))
+            .await
+        {
+            Ok(Ok(Reply::Description(session))) => Some(session),
+            _ => None,
+        };
+    let described = block_on(async { Ok(join_all(ids.iter().map(describe)).await) })?;
+    let mut sessions: Vec<_> = described.into_iter().flatten().collect();
+    sessions.sort_by_key(|session| session.started);
+    Ok(sessions)
+}
+
+/// The session whose id starts with `typed`, or else the only one in `workspace`.
+pub fn choose(
+    mut matching: Vec<Running>,
+    typed: Option<&str>,
+    workspace: &Path,
+) -> Result<Running> {
+    let suggestion = typed.and_then(|typed| {
+        text::suggestion(typed, matching.iter().map(|session| session.id.as_str()))
+    });
+    matching.retain(|session| {
+        typed.map_or(session.workspace == workspace, |typed| {
+            session.id.starts_with(typed)
+        })
+    });
+    let place = typed.map_or("is running in this workspace".into(), |typed| {
+        format!("matches `{typed}`")
+    });
+    match (matching.pop(), matching.is_empty()) {
+        (Some(only), true) => Ok(only),
+        (Some(last), false) => {
+            let ids: Vec<_> = matching
+                .iter()
+                .chain([&last])
+                .map(|session| format!("{} ({})", session.id, session.profile))
+                .collect();
+            Err(Kind::Usage
+                .error(format!("more than one session {place}"))
+                .hint(format!("name one of {}", ids.join(", "))))
+        }
+        (None, _) => Err(Kind::Usage
+            .error(format!("no session {place}"))
+            .hint(suggestion.unwrap_or_else(|| "`ramekin ps` lists the running sessions".into()))),
+    }
+}
+
+/// Ends `sessions`, and waits until their containers are gone. One that ended first has no ending here.
+pub fn stop(store: &Store, sessions: &[Running]) -> Result<Vec<Option<Ending>>> {
+    let reason = Error {
+        message: "the session was ended by `ramekin stop`".into(),
+        ..Error::cancelled(SIGTERM)
+    };
+    let stop = async |session: &Running| match ask(
+        store,
+        &session.id,
+        Request::Stop(reason.clone()),
+    )
+    .await
+    {
+        Ok(Reply::Ended(ending)) => Some(ending),
+        _ => None,
+    };
+    block_on(async { Ok(join_all(sessions.iter().map(stop)).await) })
+}
+
+impl Running {
+    pub fn allow(&self, store: &Store, rules: &[HostPattern]) -> Result<()> {
+        block_on(ask(store, &self.id, Request::Allow(rules.to_vec()))).map(drop)
+    }
+
+    /// What the agent has printed lately, as plain text.
+    pub fn transcript(&self, store: &Store) -> Result<String> {
+        match block_on(ask(store, &self.id, Request::Transcript))? {
+            Reply::Transcript(text) => Ok(text),
+            _ => Err(gone(&self.id)),
+        }
+    }
+
+    /// Puts the session on this terminal, taking it from any other.
+    pub fn attach(&self, store: &Store, notify: &dyn Fn(&str)) -> Result<Outcome> {
+        if !terminal::is_interactive() {
+            return Err(Kind::Usage
+                .error("`attach` needs a terminal")
+                .hint("`ramekin logs` prints a session's output"));
+        }
+        block_on(async {
+            let front = Front::new(true, false, None, notify)?;
+            let stream = directory::connect(store, &self.id)
+                .await
+                .map_err(|_| gone(&self.id))?;
+            let (receiver, mut sender) = protocol::split(stream);
+            sender
+                .send(Frame::Message(Request::Attach(Size::current())))
+                .await?;
+            front.converse(receiver, sender, Streams::standard()).await
+        })
+    }
+
+    /// Runs a command beside the agent, on this process's terminal or pipes, for its exit status.
+    pub fn exec(&self, host: &Host, store: &Store, command: &[String]) -> Result<u8> {
+        block_on(async {
+            let engine = Engine::find(&host.outside(&self.workspace), store).await?;
+            let status = engine
+                .cli()
+                // Left alone, the engine holds back Ctrl-P.
+                .args(["exec", "--interactive", "--detach-keys=ctrl-\\,ctrl-\\"])
+                .args(terminal::is_interactive().then_some("--tty"))
+                .arg(&self.container)
+                .args(command)
+                .stdin(Stdio::inherit())
+                .status()
+                .await?;
+            Ok(status
+                .code()
+                .and_then(|code| code.try_into().ok())
+                .unwrap_or(u8::MAX))
+        })
+    }
+}
+
+async fn ask(store: &Store, id: &str, request: Request) -> Result<Reply> {
+    let (mut receiver, mut sender) =
+        protocol::split(directory::connect(store, id).await.map_err(|_| gone(id))?);
+    sender
+        .send(Frame::Message(request))
+        .await
+        .map_err(|_| gone(id))?;
+    match receiver.next().await {
+        Some(Frame::Message(Reply::Refused(error))) => Err(error),
+        Some(Frame::Message(reply)) => Ok(reply),
+        _ => Err(gone(id)),
+    }
+}
+
+fn gone(id: &str) -> Error {
+    Kind::Usage
+        .error(format!("the session {id} has ended"))
+        .hint("`ramekin ps` lists the running sessions")
+}

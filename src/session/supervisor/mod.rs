@@ -1,0 +1,246 @@
+//! The process that owns a session.
+
+mod clients;
+mod console;
+mod process;
+mod services;
+mod session;
+
+use std::{
+    os::{fd::AsFd, unix::net},
+    time::Duration,
+};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{net::UnixStream, sync::mpsc};
+
+use super::{
+    Ended, Ending, Running, State,
+    directory::Directory,
+    guard::Guard,
+    mounts,
+    protocol::{self, Frame, Order, Reply},
+    signals::{Signals, block_on},
+    sweep,
+    transcript::Transcript,
+};
+use crate::{
+    agent::Home,
+    compose::Instance,
+    error::{Kind, Result},
+    gateway::Gateway,
+    host::Host,
+    store::Store,
+};
+use clients::Clients;
+use session::{Session, Watched};
+
+/// How long teardown waits for the engine. What is left after that, the next launch sweeps.
+const TEARDOWN_PATIENCE: Duration = Duration::from_secs(30);
+
+const OPEN_FILES: u64 = 8192;
+
+/// Takes an order from the socket on stdin, and sees that session through.
+pub fn supervise(host: &Host, store: &Store) -> Result<()> {
+    let misused = || Kind::Usage.error("`supervise` is only for ramekin itself to start");
+    let front = net::UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    front.peer_addr().map_err(|_| misused())?;
+    front.set_nonblocking(true)?;
+    // The terminal's signals are for the front, which decides what they mean.
+    rustix::process::setsid()?;
+    // The gateway holds a socket for each connection, and macOS starts a process with 256.
+    let files = getrlimit(Resource::Nofile);
+    let wanted = files
+        .maximum
+        .map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
+    if files.current.is_some_and(|current| current < wanted) {
+        setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(wanted),
+                ..files
+            },
+        )?;
+    }
+    block_on(async {
+        let signals = Signals::listen()?;
+        let (mut receiver, sender) = protocol::split(UnixStream::from_std(front)?);
+        let Some(Frame::Message(order)) = receiver.next::<Order>().await else {
+            return Err(misused());
+        };
+        let (events, inbox) = mpsc::unbounded_channel();
+        let mut clients = Clients::new(events);
+        clients.add_launcher(receiver, sender);
+        let host = Host {
+            current_dir: order.current_dir.clone(),
+            ..host.clone()
+        };
+        let mut supervisor = Supervisor::new(&host, store, order, clients);
+        let result = supervisor.run(inbox, signals).await;
+        supervisor.tear_down(result).await;
+        Ok(())
+    })
+}
+
+/// Each part is filled in as the start gets to it, so that teardown undoes exactly what was done.
+struct Supervisor<'a> {
+    host: &'a Host,
+    store: &'a Store,
+    order: Order,
+    instance: Instance,
+    description: Running,
+    clients: Clients,
+    directory: Option<Directory>,
+    guard: Option<Guard>,
+    home: Option<Home>,
+    gateway: Option<Gateway>,
+    transcript: Transcript,
+    notices: Vec<String>,
+}
+
+impl<'a> Supervisor<'a> {
+    fn new(host: &'a Host, store: &'a Store, order: Order, clients: Clients) -> Self {
+        let (plan, facts) = (&order.plan, &order.engine.facts);
+        let instance = Instance {
+            id: order.id.clone(),
+            directory: store.sessions().join(&order.id),
+            image: order.image.clone(),
+            image_facts: order.image_facts.clone(),
+            entrypoint: process::entrypoint(&order),
+            tty: order.mode.size().is_some(),
+            user: facts.container_user(host.user),
+            selinux: facts.selinux,
+            cpus: facts.cpus,
+        };
+        let description = Running {
+            id: order.id.clone(),
+            workspace: plan.workspace.root.clone(),
+            profile: plan.profile.value.clone(),
+            agent: plan.agent.name.clone(),
+            role: plan.role.as_ref().map(|role| role.value.clone()),
+            isolated: plan.isolated.is_some(),
+            container: instance.container_name(plan),
+            started: jiff::Timestamp::now(),
+            state: State::Unattended,
+            waiting: Vec::new(),
+        };
+        Self {
+            host,
+            store,
+            order,
+            instance,
+            description,
+            clients,
+            directory: None,
+            guard: None,
+            home: None,
+            gateway: None,
+            transcript: Transcript::default(),
+            notices: Vec::new(),
+        }
+    }
+
+    async fn run(&mut self, inbox: session::Inbox, signals: Signals) -> Result<u8> {
+        let Self {
+            host, store, order, ..
+        } = self;
+        let plan = &order.plan;
+        // A killed session's agent may still be at work, and must stop before the guard looks.
+        sweep::sweep_if_needed(&order.engine, store).await?;
+        let directory = self.directory.insert(Directory::create(store, &order.id)?);
+        self.clients.listen(directory.listen()?);
+
+        self.gateway = Gateway::new(
+            host,
+            store,
+            plan,
+            std::mem::take(&mut order.secrets),
+            &order.id,
+        )?;
+        let guard = self
+            .guard
+            .insert(Guard::begin(host, store, plan, &order.id)?);
+        let (home, notices) = Home::prepare(host, store, plan)?;
+        let home = self.home.insert(home);
+        for notice in notices {
+            self.clients.tell_attached(Reply::Notice(notice));
+        }
+        let mut files = vec![process::entry_script()];
+        if let Some(gateway) = &self.gateway {
+            files.extend(gateway.files());
+            self.instance
+                .entrypoint
+                .extend(gateway.entry(&order.image_facts));
+        }
+        mounts::prepare(plan, &directory.path, &files)?;
+
+        let process = process::start(host, store, order, &self.instance, &mut self.clients).await?;
+        let watched = Watched {
+            alerts: guard.alerts(),
+            home,
+            gateway: self.gateway.clone(),
+            signals,
+        };
+        let mut session = Session::new(
+            order.mode,
+            &self.description,
+            process,
+            &mut self.clients,
+            watched,
+        );
+        let result = session.run(inbox).await;
+        (self.transcript, self.notices) = session.into_record();
+        result
+    }
+
+    async fn tear_down(mut self, result: Result<u8>) {
+        let (engine, store) = (&self.order.engine, self.store);
+        let mut directory = self.directory.take();
+        let mut remove = async || {
+            if let Some(directory) = directory.take() {
+                let _ = tokio::time::timeout(
+                    TEARDOWN_PATIENCE,
+                    sweep::remove(engine, store, vec![directory]),
+                )
+                .await;
+            }
+        };
+        // After a plain exit nothing runs any more, so the user need not wait for the removal.
+        if result.is_err() || !self.order.plan.services.is_empty() {
+            remove().await;
+        }
+        let mut notices = self.notices;
+        notices.extend(self.guard.take().map(Guard::finish).unwrap_or_default());
+        notices.extend(self.home.take().map(Home::finish).unwrap_or_default());
+        notices.extend(
+            self.gateway
+                .take()
+                .map(|gateway| gateway.farewell())
+                .unwrap_or_default(),
+        );
+
+        let ending = Ending { result, notices };
+        let (in_background, reported) = (
+            self.clients.in_background(),
+            self.clients.will_report(&ending),
+        );
+        if in_background || !(reported || ending.notices.is_empty()) {
+            let session = Running {
+                state: State::Ended,
+                ..self.description.clone()
+            };
+            // There is nobody to tell if this fails.
+            let _ = Ended {
+                session,
+                ending: ending.clone(),
+                reported,
+            }
+            .save(store, &self.transcript.text());
+        }
+        tokio::join!(self.clients.finish(ending), async {
+            // The front gets the processor first.
+            tokio::time::sleep(Duration::from_millis(2)).await;
+            remove().await;
+        });
+    }
+}

@@ -1,0 +1,190 @@
+//! Starting the agent's container, and the tasks that serve it while it runs.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use tokio::{
+    io::AsyncWriteExt,
+    sync::{Semaphore, mpsc},
+    task::JoinSet,
+};
+
+use super::{
+    clients::{ClientId, Clients},
+    services::Services,
+    session::{Event, Events, Output},
+};
+use crate::{
+    compose::{self, AGENT_SERVICE, Instance},
+    engine::{Container, Streams},
+    error::Result,
+    gateway::Gateway,
+    host::Host,
+    plan::SESSION_FILES,
+    session::protocol::Order,
+    store::Store,
+};
+
+/// The most output to hold for a slow reader, or while a question covers the screen.
+const OUTPUT_BUFFER_BYTES: u32 = 1 << 20;
+const INPUT_QUEUE: usize = 16;
+const RELAY_RESTART_DELAY: Duration = Duration::from_millis(100);
+
+pub enum Input {
+    /// With the client to tell once the agent has taken it.
+    Bytes(Bytes, Option<ClientId>),
+    End,
+}
+
+pub struct Process {
+    pub container: Container,
+    pub input: mpsc::Sender<Input>,
+    /// They end when this is dropped.
+    pub tasks: JoinSet<()>,
+}
+
+pub fn entry_script() -> (String, String) {
+    (
+        "entry.sh".into(),
+        include_str!("../../builtin/entry.sh").into(),
+    )
+}
+
+pub fn entrypoint(order: &Order) -> Vec<String> {
+    let size = order
+        .mode
+        .size()
+        .map_or("-".into(), |size| format!("{}x{}", size.rows, size.columns));
+    let gate = if is_gated(order) { "wait" } else { "-" };
+    vec![
+        "sh".into(),
+        format!("{SESSION_FILES}/entry.sh"),
+        size,
+        gate.into(),
+    ]
+}
+
+/// Whether the agent must wait, inside its started container, until it is told to go.
+fn is_gated(order: &Order) -> bool {
+    order.mode.size().is_none() || !order.plan.services.is_empty()
+}
+
+/// Starts the container. [`Event::Ready`] follows once the agent itself runs.
+pub async fn start(
+    host: &Host,
+    store: &Store,
+    order: &Order,
+    instance: &Instance,
+    clients: &mut Clients,
+) -> Result<Process> {
+    let project = compose::render(host, store, &order.plan, instance)?;
+    let file = instance.directory.join("compose.yaml");
+    fs_err::write(&file, &project.yaml)?;
+    let engine = &order.engine;
+    let container = engine.container(instance.container_name(&order.plan));
+
+    let streams = if instance.tty {
+        engine
+            .compose(&file, &project.values, &["create", AGENT_SERVICE])
+            .await?;
+        let streams = container.attach(true).await?;
+        container.start().await?;
+        streams
+    } else {
+        // Only `run` makes a container whose stdin can be closed. It also starts it, hence the gate.
+        let run = [
+            "run",
+            "--detach",
+            "-T",
+            "--name",
+            container.name(),
+            AGENT_SERVICE,
+        ];
+        engine.compose(&file, &project.values, &run).await?;
+        container.attach(false).await?
+    };
+
+    let events = &clients.events;
+    let (input, queue) = mpsc::channel(INPUT_QUEUE);
+    let mut process = Process {
+        container,
+        input,
+        tasks: JoinSet::new(),
+    };
+    process.carry(streams, queue, events);
+    let services = Services::new(order, instance, file, project.values);
+    let gate = is_gated(order).then(|| process.input.clone());
+    let (container, events) = (process.container.clone(), events.clone());
+    process.tasks.spawn(async move {
+        let ready = services.start(&container).await;
+        if let Some(gate) = gate.filter(|_| ready.is_ok()) {
+            let _ = gate.send(Input::Bytes("\n".into(), None)).await;
+        }
+        let _ = events.send(Event::Ready(ready));
+    });
+    Ok(process)
+}
+
+impl Process {
+    /// Sends fail only once the session is over, when these tasks are about to be dropped.
+    fn carry(&mut self, streams: Streams, mut queue: mpsc::Receiver<Input>, events: &Events) {
+        let Streams {
+            mut output,
+            mut input,
+        } = streams;
+        let outbox = events.clone();
+        self.tasks.spawn(async move {
+            let room = Arc::new(Semaphore::new(OUTPUT_BUFFER_BYTES as usize));
+            while let Some(Ok((channel, bytes))) = output.next().await {
+                // A small chunk counts for more, and is copied so as not to pin the read buffer.
+                let cost = u32::try_from(bytes.len())
+                    .unwrap_or(u32::MAX)
+                    .clamp(256, OUTPUT_BUFFER_BYTES);
+                let permit = room.clone().acquire_many_owned(cost).await.ok();
+                let _ = outbox.send(Event::Output(Output {
+                    channel,
+                    bytes: Bytes::copy_from_slice(&bytes),
+                    permit,
+                }));
+            }
+            let _ = outbox.send(Event::OutputClosed);
+        });
+        let outbox = events.clone();
+        self.tasks.spawn(async move {
+            // Input for an agent that has closed its stdin is dropped, as a pipe would.
+            while let Some(Input::Bytes(bytes, from)) = queue.recv().await {
+                let _ = input.write_all(&bytes).await;
+                let _ = from.map(|client| outbox.send(Event::InputTaken(client)));
+            }
+            let _ = input.shutdown().await;
+        });
+        let (outbox, container) = (events.clone(), self.container.clone());
+        self.tasks.spawn(async move {
+            let _ = outbox.send(Event::Exited(container.wait().await));
+        });
+    }
+
+    /// Keeps a relay running in the container, and the gateway serving it.
+    pub fn relay(&mut self, gateway: Gateway) {
+        let container = self.container.clone();
+        self.tasks.spawn(async move {
+            loop {
+                // However the tunnel ended, the cure is a new relay.
+                if let Ok(streams) = container.exec(&gateway.relay_command()).await {
+                    let (reader, writer) = streams.into_pipes();
+                    let _ = gateway.serve(reader, writer).await;
+                }
+                tokio::time::sleep(RELAY_RESTART_DELAY).await;
+            }
+        });
+    }
+
+    /// Asks something of the engine without waiting. It fails only if the container has just ended.
+    pub fn request(&mut self, action: impl AsyncFnOnce(Container) -> Result<()> + 'static) {
+        let container = self.container.clone();
+        while self.tasks.try_join_next().is_some() {}
+        self.tasks
+            .spawn_local(async move { drop(action(container).await) });
+    }
+}

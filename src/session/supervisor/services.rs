@@ -1,0 +1,182 @@
+//! Starting a plan's services, and knowing when they are ready.
+
+use std::{
+    collections::BTreeSet,
+    ffi::OsString,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+
+use crate::{
+    compose::{self, Instance},
+    engine::{Container, Engine},
+    error::{Kind, Result},
+    session::protocol::Order,
+};
+
+const PATIENCE: Duration = Duration::from_mins(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// An image that names no port and has no health check may never listen at all.
+const PATIENCE_WITHOUT_A_PORT: Duration = Duration::from_secs(10);
+
+/// The state of a listening socket in /proc/net/tcp.
+const LISTEN: &str = "0A";
+
+pub struct Services {
+    engine: Engine,
+    file: PathBuf,
+    values: Vec<(String, OsString)>,
+    all: Vec<(String, Container)>,
+}
+
+impl Services {
+    pub fn new(
+        order: &Order,
+        instance: &Instance,
+        file: PathBuf,
+        values: Vec<(String, OsString)>,
+    ) -> Self {
+        let names = order
+            .plan
+            .services
+            .iter()
+            .map(|service| &service.value.name);
+        let container = |name: &String| {
+            order
+                .engine
+                .container(instance.service_container_name(&order.plan, name))
+        };
+        let all = names.map(|name| (name.clone(), container(name))).collect();
+        Self {
+            engine: order.engine.clone(),
+            file,
+            values,
+            all,
+        }
+    }
+
+    /// Starts them in the network of `agent`, and waits for each.
+    pub async fn start(self, agent: &Container) -> Result<()> {
+        if self.all.is_empty() {
+            return Ok(());
+        }
+        let keys: Vec<_> = self
+            .all
+            .iter()
+            .map(|(name, _)| compose::service_key(name))
+            .collect();
+        let up: Vec<_> = ["up", "--detach"]
+            .into_iter()
+            .chain(keys.iter().map(String::as_str))
+            .collect();
+        self.engine.compose(&self.file, &self.values, &up).await?;
+        let started = Instant::now();
+        for (name, service) in &self.all {
+            if let Some(problem) = wait_for(service, agent, started).await? {
+                return Err(Kind::EngineUnavailable
+                    .error(format!(
+                        "the service `{name}` {problem}:\n\n{}",
+                        service.last_words().await?.trim_end()
+                    ))
+                    .hint("check its image and its `env`"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What went wrong, if the service did not become ready.
+async fn wait_for(
+    service: &Container,
+    agent: &Container,
+    started: Instant,
+) -> Result<Option<&'static str>> {
+    loop {
+        let details = service.inspect().await?;
+        if details["State"]["Running"] != true {
+            return Ok(Some("exited before it was ready"));
+        }
+        let exposed = exposed_ports(&details);
+        let ready = if exposed.is_empty() {
+            match details["State"]["Health"]["Status"]
+                .as_str()
+                .filter(|health| !health.is_empty())
+            {
+                Some(health) => health == "healthy",
+                None => {
+                    started.elapsed() > PATIENCE_WITHOUT_A_PORT
+                        || has_foreign_listener(agent).await?
+                }
+            }
+        } else {
+            listeners(agent)
+                .await?
+                .iter()
+                .any(|(port, _)| exposed.contains(port))
+        };
+        if ready {
+            return Ok(None);
+        }
+        if started.elapsed() > PATIENCE {
+            return Ok(Some("was not ready within two minutes"));
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}
+
+fn exposed_ports(details: &Value) -> BTreeSet<u16> {
+    let exposed = details["Config"]["ExposedPorts"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    exposed
+        .filter_map(|(port, _)| port.strip_suffix("/tcp")?.parse().ok())
+        .collect()
+}
+
+/// The relay listens in the same network, so its sockets must not be taken for a service's.
+async fn has_foreign_listener(agent: &Container) -> Result<bool> {
+    let sockets = listeners(agent).await?;
+    let agents_own = agent
+        .output_of(&["sh", "-c", "ls -l /proc/[0-9]*/fd"])
+        .await?;
+    Ok(sockets
+        .iter()
+        .any(|(_, inode)| !agents_own.contains(&format!("socket:[{inode}]"))))
+}
+
+async fn listeners(agent: &Container) -> Result<Vec<(u16, String)>> {
+    Ok(parse_listeners(
+        &agent
+            .output_of(&["cat", "/proc/net/tcp", "/proc/net/tcp6"])
+            .await?,
+    ))
+}
+
+/// The port and inode of each listening socket in a table from /proc/net.
+fn parse_listeners(table: &str) -> Vec<(u16, String)> {
+    let listener = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, local, _, LISTEN, _, _, _, _, _, inode, ..] => Some((
+            u16::from_str_radix(local.rsplit(':').next()?, 16).ok()?,
+            inode.to_owned(),
+        )),
+        _ => None,
+    };
+    table.lines().filter_map(listener).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_listening_sockets_count() {
+        let table = "sl local_address rem_address st tx_queue rx_queue tr tm->when retrnsmt uid timeout inode\n\
+                     0: 0100007F:1538 00000000:0000 0A 0:0 00:0 0 999 0 4711 1\n\
+                     1: 0100007F:1539 0100007F:1538 01 0:0 00:0 0 999 0 4712 1\n";
+        assert_eq!(parse_listeners(table), [(5432, "4711".to_owned())]);
+    }
+}
