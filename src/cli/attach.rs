@@ -1,9 +1,17 @@
-use super::Context;
-use crate::error::{Kind, Result};
+use super::{Context, launch};
+use crate::error::Result;
 
+/// Bring a running session to this terminal
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Its id, or the start of it [default: this workspace's only session]
+    session: Option<String>,
+}
 
-pub fn run(_: &Context, _: Args) -> Result<u8> {
-    Err(Kind::Usage.error("`attach` is not built yet"))
+pub fn run(context: &Context, Args { session }: Args) -> Result<u8> {
+    let session = context.session(session.as_deref())?;
+    launch::conclude(
+        &session.id,
+        session.attach(&context.store, &launch::notify)?,
+    )
 }

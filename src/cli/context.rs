@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use crate::{
     error::{Kind, Result},
     host::Host,
+    plan::{Action, Request},
+    session::{self, Running},
     store::Store,
+    workspace::Workspace,
 };
 
 /// Options that work before or after any command.
@@ -26,11 +29,14 @@ pub struct GlobalOptions {
 }
 
 /// Options of every command that starts a session.
-#[derive(clap::Args, Clone, Copy, Default)]
+#[derive(clap::Args, Clone, Copy, Default, Eq, PartialEq)]
 pub struct LaunchOptions {
     /// Work on a private copy; `ramekin apply` brings the work over
     #[arg(long)]
     pub isolate: bool,
+    /// Start in the background and print the session's id
+    #[arg(short, long)]
+    pub detach: bool,
     /// Build the images again, without cached layers
     #[arg(long)]
     pub rebuild: bool,
@@ -39,16 +45,29 @@ pub struct LaunchOptions {
     pub trust: bool,
 }
 
+impl LaunchOptions {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            isolate: self.isolate || other.isolate,
+            detach: self.detach || other.detach,
+            rebuild: self.rebuild || other.rebuild,
+            trust: self.trust || other.trust,
+        }
+    }
+}
+
 pub struct Context {
     pub host: Host,
     pub store: Store,
     pub profile: Option<String>,
     pub role: Option<String>,
     pub json: bool,
+    /// Those that came before the command's name.
+    pub launch: LaunchOptions,
 }
 
 impl Context {
-    pub fn new(options: GlobalOptions) -> Result<Self> {
+    pub fn new(options: GlobalOptions, launch: LaunchOptions) -> Result<Self> {
         let mut host = Host::current()?;
         if let Some(directory) = options.directory {
             host.current_dir = fs_err::canonicalize(&directory)
@@ -66,6 +85,31 @@ impl Context {
             profile: options.profile,
             role: options.role,
             json: options.json,
+            launch,
         })
+    }
+
+    /// A request for `action` with the profile and role of the command line.
+    pub fn request(&self, action: Action) -> Request {
+        Request {
+            profile: self.profile.clone(),
+            role: self.role.clone(),
+            action,
+            ..Request::default()
+        }
+    }
+
+    /// Where the user stands, even if no session could run there.
+    pub fn workspace_root(&self) -> Result<PathBuf> {
+        Ok(Workspace::locate(&self.host, None)?.root)
+    }
+
+    /// The running session that the user means.
+    pub fn session(&self, typed: Option<&str>) -> Result<Running> {
+        session::choose(
+            session::running(&self.store)?,
+            typed,
+            &self.workspace_root()?,
+        )
     }
 }

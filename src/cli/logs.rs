@@ -1,9 +1,67 @@
-use super::Context;
-use crate::error::{Kind, Result};
+use serde_json::json;
 
+use super::{Context, output, report};
+use crate::{
+    error::Result,
+    session::{self, Ended},
+};
+
+/// Print what a session's agent has printed, as plain text
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Its id, or the start of it [default: this workspace's only session, or else its last]
+    session: Option<String>,
+}
 
-pub fn run(_: &Context, _: Args) -> Result<u8> {
-    Err(Kind::Usage.error("`logs` is not built yet"))
+pub fn run(context: &Context, Args { session }: Args) -> Result<u8> {
+    let store = &context.store;
+    let workspace = context.workspace_root()?;
+    let mut ended = Ended::all(store)?;
+    let mut sessions = session::running(store)?;
+    let earlier = ended.iter().rev().map(|ended| ended.session.clone());
+    if session.is_some() {
+        let gone: Vec<_> = earlier
+            .filter(|old| sessions.iter().all(|live| live.id != old.id))
+            .collect();
+        sessions.extend(gone);
+    } else if sessions
+        .iter()
+        .all(|session| session.workspace != workspace)
+    {
+        sessions.extend(
+            earlier
+                .filter(|session| session.workspace == workspace)
+                .take(1),
+        );
+    }
+    let session = session::choose(sessions, session.as_deref(), &workspace)?;
+    let ended = ended
+        .iter_mut()
+        .find(|ended| ended.session.id == session.id);
+    let text = match &ended {
+        Some(ended) => ended.transcript(store)?,
+        None => session.transcript(store)?,
+    };
+    let ending = ended.as_ref().map(|ended| &ended.ending);
+    if context.json {
+        output::print_json(&json!({
+            "id": session.id,
+            "state": session.state,
+            "output": text,
+            "exit_code": ending.and_then(|ending| ending.result.as_ref().ok()),
+            "stopped_by": ending.and_then(|ending| ending.result.as_ref().err()).map(report::to_json),
+            "notices": ending.map(|ending| &ending.notices[..]).unwrap_or_default(),
+        }))?;
+    } else {
+        output::print(text)?;
+        if let Some(ending) = ending {
+            output::note(match &ending.result {
+                Ok(status) => format!("the agent exited with status {status}"),
+                Err(reason) => reason.message.clone(),
+            });
+            ending.notices.iter().for_each(output::note);
+        }
+    }
+    ended.map_or(Ok(()), |ended| ended.mark_reported(store))?;
+    Ok(0)
 }

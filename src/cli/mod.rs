@@ -13,12 +13,14 @@ mod diff;
 mod discard;
 mod doctor;
 mod init;
+mod launch;
 mod logs;
 mod mission;
 mod network;
 mod outbox;
 mod output;
 mod profile;
+mod progress;
 mod prune;
 mod ps;
 mod report;
@@ -30,12 +32,15 @@ mod supervise;
 mod trust;
 mod update;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use context::{Context, GlobalOptions, LaunchOptions};
 
-use crate::error::Result;
+use crate::{
+    error::{Error, Kind, Result},
+    text,
+};
 
 /// Run a coding agent in a container
 #[derive(Parser)]
@@ -75,7 +80,6 @@ enum Command {
     Update(update::Args),
     Prune(prune::Args),
     Completions(completions::Args),
-    #[command(hide = true)]
     Build(build::Args),
     #[command(hide = true)]
     Supervise(supervise::Args),
@@ -116,14 +120,83 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let json = cli.options.json;
-    let command = cli.command.unwrap_or(Command::Run(cli.run));
-    let status = Context::new(cli.options)
-        .and_then(|context| command.run(&context))
-        .unwrap_or_else(|error| {
-            report::error(&error, json);
-            error.status
-        });
-    ExitCode::from(status)
+    let parsed = Cli::try_parse();
+    let json = parsed
+        .as_ref()
+        .map_or_else(|_| asks_for_json(), |cli| cli.options.json);
+    let outcome = match parsed {
+        Ok(cli) => cli.run(),
+        Err(mistake) if json && mistake.use_stderr() => Err(usage_error(&mistake)),
+        Err(mistake) => mistake.exit(),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        report::error(&error, json);
+        error.status
+    }))
+}
+
+impl Cli {
+    fn run(self) -> Result<u8> {
+        let context = Context::new(self.options, self.run.launch)?;
+        if let Some(dir) = &self.run.dir {
+            let typed = dir.to_string_lossy();
+            if !context.host.current_dir.join(dir).exists() && !typed.contains('/') {
+                return Err(unknown_command(&typed));
+            }
+        }
+        let Some(command) = self.command else {
+            return run::run(&context, self.run);
+        };
+        let launches = matches!(
+            command,
+            Command::Run(_) | Command::Shell(_) | Command::Ask(_) | Command::Mission(_)
+        );
+        if self.run.dir.is_some() {
+            Err(Kind::Usage
+                .error("a directory cannot come before a command")
+                .hint("use `-C DIR`"))
+        } else if !launches && self.run.launch != LaunchOptions::default() {
+            Err(Kind::Usage
+                .error("launch options do not apply to this command")
+                .hint("they are for `run`, `shell`, `ask` and `mission`"))
+        } else {
+            command.run(&context)
+        }
+    }
+}
+
+/// A mistyped command parses as a directory to work in.
+fn unknown_command(typed: &str) -> Error {
+    let cli = Cli::command();
+    let names = cli
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .map(clap::Command::get_name);
+    let hint = text::suggestion(typed, names).unwrap_or_else(|| {
+        "`ramekin --help` lists the commands; a profile goes after `-p`, and the agent's arguments after `--`".into()
+    });
+    Kind::Usage
+        .error(format!("`{typed}` is not a command or a directory"))
+        .hint(hint)
+}
+
+fn asks_for_json() -> bool {
+    env::args_os()
+        .take_while(|arg| arg != "--")
+        .any(|arg| arg == "--json")
+}
+
+fn usage_error(mistake: &clap::Error) -> Error {
+    let text = mistake.to_string();
+    let message = text
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
+    let tip = text
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("tip: "));
+    Kind::Usage
+        .error(message)
+        .hint(tip.unwrap_or("`--help` shows the usage"))
 }

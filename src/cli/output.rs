@@ -52,6 +52,16 @@ pub fn table<const N: usize>(headings: [&str; N], rows: &[[String; N]]) -> Strin
     lines.join("\n") + "\n"
 }
 
+/// How long ago `then` was, in its largest unit.
+pub fn age(then: jiff::Timestamp, now: jiff::Timestamp) -> String {
+    match (now.as_second() - then.as_second()).max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
 /// Tells the user something, escaped, on stderr.
 pub fn note(message: impl AsRef<str>) {
     // With stderr gone there is nobody left to tell.

@@ -1,12 +1,16 @@
 use std::path::PathBuf;
 
-use super::{Context, LaunchOptions};
-use crate::error::{Kind, Result};
+use super::{Context, LaunchOptions, launch};
+use crate::{
+    error::Result,
+    plan::{Action, Request},
+};
 
 /// Start the agent (the default command)
 #[derive(clap::Args)]
 pub struct Args {
     /// The workspace [default: the enclosing repository, or else the current directory]
+    #[arg(value_hint = clap::ValueHint::DirPath)]
     pub dir: Option<PathBuf>,
     #[command(flatten)]
     pub launch: LaunchOptions,
@@ -15,6 +19,10 @@ pub struct Args {
     pub trailing: Vec<String>,
 }
 
-pub fn run(_: &Context, _: Args) -> Result<u8> {
-    Err(Kind::Usage.error("`run` is not built yet"))
+pub fn run(context: &Context, args: Args) -> Result<u8> {
+    let request = Request {
+        dir: args.dir,
+        ..context.request(Action::Agent(args.trailing))
+    };
+    launch::run(context, &request, args.launch)
 }

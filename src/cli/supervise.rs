@@ -1,9 +1,10 @@
 use super::Context;
-use crate::error::{Kind, Result};
+use crate::{error::Result, session};
 
+/// Own one session, for the launch that started this process
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub fn run(_: &Context, _: Args) -> Result<u8> {
-    Err(Kind::Usage.error("`supervise` is not built yet"))
+pub fn run(context: &Context, _: Args) -> Result<u8> {
+    session::supervise(&context.host, &context.store).map(|()| 0)
 }

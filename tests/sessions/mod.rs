@@ -1,1 +1,4 @@
-//! Tests.
+//! Sessions that outlive a terminal, and the services beside them.
+
+mod background;
+mod services;

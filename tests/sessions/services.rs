@@ -1,0 +1,63 @@
+use crate::support::{POSTGRES_IMAGE, TestHost, wait_until};
+
+/// Speaks just enough of the PostgreSQL protocol to run one query, and prints the printable reply.
+const QUERY: &str = r#"
+const message = (type, text) => {
+  const length = Buffer.alloc(4);
+  length.writeInt32BE(Buffer.byteLength(text) + 4);
+  return Buffer.concat([Buffer.from(type), length, Buffer.from(text)]);
+};
+const socket = require("net").connect(5432, "127.0.0.1");
+socket.write(Buffer.concat([message("", "\0\x03\0\0user\0postgres\0\0"), message("Q", process.argv[2] + "\0"), message("X", "")]));
+socket.on("data", (data) => process.stdout.write(data.toString("latin1").replace(/[^ -~]/g, " ")));
+"#;
+
+fn with_service(image: &str) -> TestHost {
+    TestHost::new()
+        .stand_in()
+        .user_config(format!("services {{ db image=\"{image}\" }}"))
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn two_sessions_each_have_their_own_postgres_on_the_same_port() {
+    let host = with_service(POSTGRES_IMAGE);
+    host.write("query.js", QUERY);
+    // Creating the table would fail in the second session if the two shared a server.
+    let script = |name: &str| {
+        format!(
+            "node query.js \"create table t as select 'row of ' || '{name}' as x; select x from t\" >{name}.part
+             mv {name}.part {name}; until [ -e done ]; do sleep 0.1; done"
+        )
+    };
+    let piped = host.session(&script("one")).spawn();
+    let mut on_terminal = host.session(&script("two")).terminal();
+    wait_until("both queries", || host.exists("one") && host.exists("two"));
+    assert!(
+        host.read("one").contains("row of one"),
+        "{}",
+        host.read("one")
+    );
+    assert!(
+        host.read("two").contains("row of two"),
+        "{}",
+        host.read("two")
+    );
+    assert_eq!(host.containers().len(), 4);
+
+    host.write("done", "");
+    piped.wait().success();
+    on_terminal.exits_with(0);
+    assert!(host.containers().is_empty());
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_service_that_exits_stops_the_launch_before_the_agent_runs() {
+    let host = with_service(crate::support::TOOLS_IMAGE);
+    host.session("touch ran")
+        .run()
+        .code(69)
+        .stderr_has("the service `db` exited before it was ready");
+    assert!(!host.exists("ran") && host.containers().is_empty());
+}
