@@ -1,9 +1,171 @@
-use super::Context;
-use crate::error::{Kind, Result};
+use dialoguer::MultiSelect;
 
+use super::{Context, output};
+use crate::{
+    config::{Answers, HostPattern, Scope},
+    error::{Error, Kind, Result},
+    gateway::{self, Log},
+    plan::{self, Request},
+    session,
+    workspace::Workspace,
+};
+
+/// Let this workspace's sessions reach more hosts
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A host, `*.suffix` or `host:port`; with none, choose from those refused lately
+    #[arg(value_name = "HOST")]
+    hosts: Vec<String>,
+    /// Allow it in this workspace's later sessions too
+    #[arg(long)]
+    save: bool,
+    /// Allow it in every workspace, now and later
+    #[arg(long)]
+    everywhere: bool,
+    /// Take back a saved answer, from the next session on
+    #[arg(long, requires = "hosts", conflicts_with_all = ["save", "everywhere"])]
+    forget: bool,
+}
 
-pub fn run(_: &Context, _: Args) -> Result<u8> {
-    Err(Kind::Usage.error("`allow` is not built yet"))
+pub fn run(context: &Context, args: Args) -> Result<u8> {
+    let Context { host, store, .. } = context;
+    let typed = args.hosts.into_iter().map(|host| host.parse());
+    let mut hosts: Vec<HostPattern> = typed.collect::<Result<_>>().map_err(as_usage)?;
+    let root = Workspace::find(host, None)?.root;
+    let answers = Answers::new(store, &root);
+    if args.forget {
+        return forget(context, &answers, &hosts);
+    }
+
+    let scope = match (args.everywhere, args.save) {
+        (true, _) => Some(Scope::Everywhere),
+        (false, save) => save.then_some(Scope::Workspace),
+    };
+    let mut sessions = session::running(store)?;
+    sessions.retain(|session| args.everywhere || session.workspace == root);
+    // Broken config is no reason to keep a running session waiting.
+    let request = Request {
+        profile: context.profile.clone(),
+        ..Request::default()
+    };
+    let network = plan::resolve(host, store, &request)
+        .map(|plan| plan.network)
+        .unwrap_or_default();
+    let has_effect = scope.is_some() || !sessions.is_empty();
+
+    if hosts.is_empty() {
+        let waiting = sessions
+            .iter()
+            .flat_map(|session| &session.waiting)
+            .flat_map(|host| host.parse());
+        let wanted = gateway::wanted_hosts(waiting, &Log::read(store, &root)?, &network);
+        if context.json || !output::can_ask() || wanted.is_empty() {
+            return list(context, &wanted);
+        }
+        hosts = choose(wanted, has_effect)?;
+    } else if !has_effect {
+        return Err(Kind::Usage
+            .error("no session is running in this workspace")
+            .hint("add --save to allow it in later sessions"));
+    }
+    // With no session to change, the picker has said that it saves.
+    let scope = scope.or((!has_effect).then_some(Scope::Workspace));
+
+    for host in &hosts {
+        gateway::require_not_denied(host, &network)?;
+    }
+    if let Some(scope) = scope {
+        hosts
+            .iter()
+            .try_for_each(|host| answers.save(scope, &host.clone().into()))?;
+    }
+    sessions.retain(|session| session.allow(store, &hosts).is_ok());
+    let ids: Vec<_> = sessions.iter().map(|session| session.id.as_str()).collect();
+    report(context, &hosts, scope, &ids)
+}
+
+fn as_usage(error: Error) -> Error {
+    Error {
+        hint: error.hint,
+        ..Kind::Usage.error(error.message)
+    }
+}
+
+fn forget(context: &Context, answers: &Answers, hosts: &[HostPattern]) -> Result<u8> {
+    for host in hosts {
+        if !answers.forget(host)? {
+            return Err(Kind::Usage
+                .error(format!("there is no saved answer for {host}"))
+                .hint("`ramekin config` shows where each rule comes from"));
+        }
+        output::note(format!("forgot {host}; sessions that are running keep it"));
+    }
+    if context.json {
+        output::print_json(&serde_json::json!({ "forgotten": hosts }))?;
+    }
+    Ok(0)
+}
+
+fn list(context: &Context, wanted: &[HostPattern]) -> Result<u8> {
+    if context.json {
+        output::print_json(&wanted)?;
+    } else if wanted.is_empty() {
+        output::note("no host has been refused lately in this workspace");
+    } else {
+        output::note("these were refused lately; `ramekin allow [--save] HOST` allows one");
+        wanted
+            .iter()
+            .try_for_each(|host| output::print(format!("{host}\n")))?;
+    }
+    Ok(0)
+}
+
+fn choose(wanted: Vec<HostPattern>, has_effect: bool) -> Result<Vec<HostPattern>> {
+    let question = if has_effect {
+        "Allow which hosts?"
+    } else {
+        "Always allow which hosts in this workspace?"
+    };
+    let picker =
+        MultiSelect::new().with_prompt(format!("{question} (Space selects, Enter confirms)"));
+    let chosen = picker
+        .items(&wanted)
+        .report(false)
+        .interact_opt()
+        .map_err(std::io::Error::from)?
+        .unwrap_or_default();
+    let hosts = wanted
+        .into_iter()
+        .enumerate()
+        .filter(|(index, _)| chosen.contains(index));
+    Ok(hosts.map(|(_, host)| host).collect())
+}
+
+fn report(
+    context: &Context,
+    hosts: &[HostPattern],
+    scope: Option<Scope>,
+    sessions: &[&str],
+) -> Result<u8> {
+    if context.json {
+        output::print_json(
+            &serde_json::json!({ "allowed": hosts, "saved": scope, "sessions": sessions }),
+        )?;
+        return Ok(0);
+    }
+    let hosts: Vec<_> = hosts.iter().map(HostPattern::to_string).collect();
+    let place = match (scope, sessions) {
+        (Some(Scope::Everywhere), _) => "in every workspace, from now on".into(),
+        (Some(Scope::Workspace), _) => "in this workspace, from now on".into(),
+        (None, [only]) => format!("in session {only}; add --save to keep it"),
+        (None, _) => format!(
+            "in {} running sessions; add --save to keep it",
+            sessions.len()
+        ),
+    };
+    output::note(match hosts.as_slice() {
+        [] => "nothing was allowed".into(),
+        hosts => format!("allowed {} {place}", hosts.join(", ")),
+    });
+    Ok(0)
 }
