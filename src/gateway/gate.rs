@@ -116,7 +116,7 @@ impl Gate {
                 ))
             }
             Err(DialError::Private) => {
-                Err(self.refuse(endpoint, Verdict::Private, Some(permit.rule)))
+                Err(self.refuse(endpoint, Verdict::Private, Some(&permit.rule)))
             }
             Err(DialError::Io(cause)) => {
                 self.log.record(endpoint, Verdict::Failed, Some(rule));
@@ -132,16 +132,16 @@ impl Gate {
         }
         match self.judge(endpoint) {
             Ruling::Allowed(permit) => Ok(permit),
-            Ruling::Denied(rule) => Err(self.refuse(endpoint, Verdict::Denied, Some(rule))),
-            Ruling::Telemetry(rule) => Err(self.refuse(endpoint, Verdict::Telemetry, Some(rule))),
+            Ruling::Denied(rule) => Err(self.refuse(endpoint, Verdict::Denied, Some(&rule))),
+            Ruling::Telemetry(rule) => Err(self.refuse(endpoint, Verdict::Telemetry, Some(&rule))),
             Ruling::Unknown => Err(self.refuse(endpoint, Verdict::Refused, None)),
         }
     }
 
-    fn refuse(&self, endpoint: &Endpoint, verdict: Verdict, rule: Option<HostPattern>) -> Refusal {
+    fn refuse(&self, endpoint: &Endpoint, verdict: Verdict, rule: Option<&HostPattern>) -> Refusal {
         let refusal = Refusal::by_rules(endpoint, verdict);
         self.log
-            .record(endpoint, verdict, rule.as_ref().map(HostPattern::to_string));
+            .record(endpoint, verdict, rule.map(HostPattern::to_string));
         self.report.refused(endpoint, verdict);
         refusal
     }

@@ -247,8 +247,8 @@ mod tests {
         .unwrap();
         let workspace = Path::new("/app");
         let log = Log::new(&store, workspace, "one");
-        let long = ["a".repeat(60).as_str(); 4].join(".");
-        let endpoint = Endpoint::parse(&long, Some(443)).unwrap();
+        let name = ["a".repeat(60).as_str(); 4].join(".");
+        let endpoint = Endpoint::parse(&name, Some(443)).unwrap();
         for _ in 0..5000 {
             log.record(&endpoint, Verdict::Refused, None);
         }

@@ -136,7 +136,7 @@ impl Gateway {
             .iter()
             .map(|ports| Published::bind(ports.value));
         Ok(Self(Arc::new(Parts {
-            relay: Relay::new(plan, keeper.certificates(host)),
+            relay: Relay::new(plan, keeper.certificates(host)?),
             proxy: Proxy {
                 gate: Arc::new(gate),
                 keeper: Arc::new(keeper),

@@ -1,3 +1,4 @@
+#!/usr/bin/perl -w
 # Starts the agent at once, and keeps its connections waiting whenever the relay is not there yet.
 #
 # Usage: hold.pl SCRATCH PORT,PORT... ROOTS BUNDLE COMMAND...
@@ -5,9 +6,10 @@
 # Each port is bound on the wildcard address. The relay binds 127.0.0.1, which the kernel prefers,
 # so this sees a connection only before the relay is up or while it restarts. Loading a module
 # would take longer than all the rest, hence the numbers: they are Linux's on amd64 and arm64.
+## no critic (RequireUseWarnings, ProhibitSleepViaSelect)
 use v5.12;
 
-my ( $AF_UNIX, $AF_INET, $SOCK_STREAM ) = ( 1, 2, 1 );
+my ( $AF_UNIX,    $AF_INET,      $SOCK_STREAM )  = ( 1, 2, 1 );
 my ( $SOL_SOCKET, $SO_REUSEADDR, $SO_REUSEPORT ) = ( 1, 2, 15 );
 my $PAUSE = 0.005;
 
@@ -92,7 +94,10 @@ sub advance {
     return 0;
 }
 
-my %servers = map { my $port = $_; map { $port => $_ } listen_on($port) } split /,/x, $ports;
+my %servers = map {
+    my $port = $_;
+    map { $port => $_ } listen_on($port)
+} split /,/x, $ports;
 write_bundle() if $roots;
 
 # Two forks make the holder a child of init, so the agent has no child that it did not start.

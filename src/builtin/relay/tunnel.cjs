@@ -166,7 +166,7 @@ function run(connect) {
   };
 
   process.stdin.on("data", (/** @type {Buffer} */ chunk) => {
-    for (let at = 0; at < chunk.length; ) {
+    for (let at = 0; at < chunk.length;) {
       if (dataLeft > 0) {
         const data = chunk.subarray(at, at + dataLeft);
         channel?.write(data);

@@ -1,19 +1,15 @@
 //! The certificate authority of one session. Its key is never written anywhere.
 
-use std::{collections::BTreeSet, io, sync::Arc};
+use std::{io, sync::Arc};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
-use rustls::{
-    ServerConfig,
-    pki_types::{CertificateDer, PrivatePkcs8KeyDer, pem::PemObject},
-};
+use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use crate::{config::HostName, gateway::upstream::crypto, host::Host};
+use crate::{config::HostName, gateway::upstream::crypto};
 
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -64,25 +60,4 @@ impl Authority {
         config.send_tls13_tickets = 0;
         Ok(Arc::new(config).into())
     }
-}
-
-/// Only the certificates in the host's files, as some also hold a private key.
-pub fn extra_certificates(host: &Host) -> String {
-    let files = host.extra_certificate_files();
-    let certificates = files
-        .iter()
-        .flat_map(CertificateDer::pem_file_iter)
-        .flat_map(|file| file.map_while(Result::ok));
-    let encoded: BTreeSet<_> = certificates
-        .map(|certificate| BASE64_STANDARD.encode(certificate))
-        .collect();
-    let mut pem = String::new();
-    for text in &encoded {
-        pem.push_str("-----BEGIN CERTIFICATE-----\n");
-        for start in (0..text.len()).step_by(64) {
-            pem.extend([&text[start..text.len().min(start + 64)], "\n"]);
-        }
-        pem.push_str("-----END CERTIFICATE-----\n");
-    }
-    pem
 }

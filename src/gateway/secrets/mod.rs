@@ -26,6 +26,7 @@ use super::{
 };
 use crate::{
     config::{Endpoint, HostName, SecretSource},
+    engine::image::Certificates,
     error::{Kind, Result},
     host::Host,
     plan::Plan,
@@ -49,7 +50,7 @@ impl Keeper {
         for secret in plan.secrets.iter().map(|secret| &secret.value) {
             match &secret.source {
                 SecretSource::Aws { profile } => {
-                    bedrock = Some(Bedrock::new(host, plan, secret, profile.clone()))
+                    bedrock = Some(Bedrock::new(host, plan, secret, profile.clone()));
                 }
                 _ => keys.push(Key::new(secret, secrets.take(&secret.name)?)),
             }
@@ -65,8 +66,9 @@ impl Keeper {
     }
 
     /// The session's authority and the host's extra ones, as PEM. `None` if there are no secrets.
-    pub fn certificates(&self, host: &Host) -> Option<String> {
-        Some(self.authority.as_ref()?.pem() + &authority::extra_certificates(host))
+    pub fn certificates(&self, host: &Host) -> Result<Option<String>> {
+        let pem = |authority: &Authority| Ok(authority.pem() + Certificates::of(host)?.pem());
+        self.authority.as_ref().map(pem).transpose()
     }
 
     /// Whether some secret is for this host.

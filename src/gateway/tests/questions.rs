@@ -27,7 +27,7 @@ async fn answered(
     answer: Answer,
 ) -> u16 {
     tokio::join!(gateway.status(target), async {
-        questions.recv().await.unwrap().answer(answer)
+        questions.recv().await.unwrap().answer(answer);
     })
     .0
 }
@@ -81,7 +81,7 @@ async fn no_answer_means_no() {
     let (gateway, mut questions) = attended(&world);
     let start = Instant::now();
     let (status, ()) = tokio::join!(gateway.status("a.test:443"), async {
-        questions.recv().await.unwrap().withdrawn().await
+        questions.recv().await.unwrap().withdrawn().await;
     });
     assert_eq!((status, start.elapsed()), (403, PATIENCE));
     assert_eq!(

@@ -94,7 +94,7 @@ async fn five_hundred_clients_that_never_read_hold_their_servers_back() {
     world.serve("a.test", move |mut client| {
         let count = count.clone();
         async move {
-            while let Ok(length) = client.write(&[0; PIPE]).await {
+            while let Ok(length) = client.write(&[0; 8192]).await {
                 count.fetch_add(length, Ordering::Relaxed);
             }
         }

@@ -32,12 +32,11 @@ pub struct Frame {
 
 impl Frame {
     pub fn encode(self) -> [u8; HEADER] {
-        let [.., a, b, c] = self.value.to_be_bytes();
-        let [d, e, f, g] = self.id.to_be_bytes();
-        [self.kind as u8, a, b, c, d, e, f, g]
+        (u64::from(self.kind as u8) << 56 | (self.value as u64) << 32 | u64::from(self.id))
+            .to_be_bytes()
     }
 
-    pub fn decode([kind, a, b, c, id @ ..]: [u8; HEADER]) -> io::Result<Self> {
+    pub fn decode([kind, high, middle, low, id @ ..]: [u8; HEADER]) -> io::Result<Self> {
         let kind = match kind {
             1 => Kind::Open,
             2 => Kind::Data,
@@ -49,7 +48,7 @@ impl Frame {
         };
         Ok(Self {
             kind,
-            value: usize::from(a) << 16 | usize::from(b) << 8 | usize::from(c),
+            value: usize::from(high) << 16 | usize::from(middle) << 8 | usize::from(low),
             id: u32::from_be_bytes(id),
         })
     }
