@@ -1,0 +1,104 @@
+//! The ways in which a session ends.
+
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use signal_hook::consts::SIGINT;
+
+use super::Session;
+use crate::{
+    error::{Error, Kind, Result},
+    session::supervisor::console::{Console, Question},
+};
+
+/// How long a signalled agent has to save its state before it is killed.
+const GRACE: Duration = Duration::from_secs(2);
+
+impl Session<'_> {
+    pub(super) fn is_over(&self) -> bool {
+        let overdue = self
+            .stopping
+            .as_ref()
+            .is_some_and(|(_, since)| since.elapsed() > GRACE);
+        overdue
+            || self
+                .exit
+                .as_ref()
+                .is_some_and(|exit| self.output_closed || exit.is_err())
+    }
+
+    pub(super) async fn conclude(&mut self) -> Result<u8> {
+        self.release_early_output();
+        self.with_console(Console::dismiss);
+        self.apply_effects();
+        if let Some((reason, _)) = self.stopping.take() {
+            return Err(reason);
+        }
+        let status = self
+            .exit
+            .take()
+            .unwrap_or(Ok(u8::MAX))
+            .map_err(|cause| Error {
+                message: format!("the session was cut off: {}", cause.message),
+                ..cause
+            })?;
+        if status == 137
+            && self
+                .process
+                .container
+                .inspect()
+                .await
+                .is_ok_and(|found| found["State"]["OOMKilled"] == true)
+        {
+            self.notices
+                .push("the agent ran out of memory; `limits memory=` raises the limit".into());
+        }
+        Ok(status)
+    }
+
+    pub(super) async fn freeze(&mut self, path: PathBuf) {
+        let frozen = match &self.console {
+            Some(console) => console.is_frozen() || self.process.container.pause().await.is_ok(),
+            None => false,
+        };
+        if frozen && self.stopping.is_none() {
+            self.ask(Question::Mask(path));
+        } else {
+            self.kill(mask_lost(&path));
+        }
+    }
+
+    /// Lets the agent end by itself. Teardown kills what is left after the grace period.
+    pub(super) fn stop(&mut self, reason: Error) {
+        let signal = match &self.console {
+            Some(console) if console.is_frozen() => "KILL",
+            // An interactive shell heeds nothing else.
+            Some(_) => "HUP",
+            None if reason == Error::cancelled(SIGINT) => "INT",
+            None => "TERM",
+        };
+        self.end(reason, signal);
+    }
+
+    pub(super) fn kill(&mut self, reason: Error) {
+        self.end(reason, "KILL");
+    }
+
+    fn end(&mut self, reason: Error, signal: &'static str) {
+        self.stopping.get_or_insert((reason, Instant::now()));
+        self.with_console(Console::dismiss);
+        self.process
+            .request(async move |container| container.signal(signal).await);
+    }
+}
+
+pub(super) fn mask_lost(path: &Path) -> Error {
+    Kind::Conflict
+        .error(format!(
+            "the session was ended: {} was replaced on the host, which lifts its mask",
+            path.display()
+        ))
+        .hint("start again to hide it; the agent's work and history are kept")
+}
