@@ -3,6 +3,7 @@
 pub mod controls;
 pub mod git;
 pub mod git_config;
+pub mod isolated;
 pub mod masks;
 pub mod paths;
 pub mod place;

@@ -57,7 +57,20 @@ impl Folder {
             dir: Dir::open_ambient_dir("/", cap_std::ambient_authority())?,
             path: "/".into(),
         };
-        path.iter().skip(1).try_fold(top, |folder, name| {
+        top.descend(path.strip_prefix("/").unwrap_or(path), create)
+    }
+
+    /// The directory at the relative `path`.
+    pub fn below(&self, path: &Path) -> io::Result<Self> {
+        self.descend(path, false)
+    }
+
+    fn descend(&self, path: &Path, create: bool) -> io::Result<Self> {
+        let top = Self {
+            dir: self.dir.try_clone()?,
+            path: self.path.clone(),
+        };
+        path.iter().try_fold(top, |folder, name| {
             if create && folder.metadata(name)?.is_none() {
                 folder.create_dir(name)?;
             }
