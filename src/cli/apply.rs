@@ -22,9 +22,21 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<u8> {
-    let Args { session, markers, ignored, files_only } = args;
+    let Args {
+        session,
+        markers,
+        ignored,
+        files_only,
+    } = args;
     let copy = diff::choose_unsettled(context, session.as_deref())?;
-    let applied = copy.clone().apply(&context.host, Options { markers, ignored, files_only })?;
+    let applied = copy.clone().apply(
+        &context.host,
+        Options {
+            markers,
+            ignored,
+            files_only,
+        },
+    )?;
     if context.json {
         let mut result = diff::describe(copy.id(), &applied.work);
         result["refs"] = applied.refs.clone().into();
@@ -44,10 +56,18 @@ fn report(copy: &Copy, applied: &Applied) -> Result<()> {
     let files = work.changes.iter().filter(|change| !change.is_directory());
     let lines: Vec<_> = commits
         .map(|commit| format!("commit    {}\n", printable(&commit.subject)))
-        .chain(applied.refs.iter().map(|name| match name.strip_prefix("refs/heads/") {
-            Some(branch) => format!("branch    {}\n", printable(branch)),
-            None => format!("tag       {}\n", printable(name.trim_start_matches("refs/tags/"))),
-        }))
+        .chain(
+            applied
+                .refs
+                .iter()
+                .map(|name| match name.strip_prefix("refs/heads/") {
+                    Some(branch) => format!("branch    {}\n", printable(branch)),
+                    None => format!(
+                        "tag       {}\n",
+                        printable(name.trim_start_matches("refs/tags/"))
+                    ),
+                }),
+        )
         .chain(files.map(|change| format!("{:9} {}\n", change.status(), show(&change.path))))
         .collect();
     output::print(lines.concat())?;
@@ -55,15 +75,23 @@ fn report(copy: &Copy, applied: &Applied) -> Result<()> {
         output::note("no changes to apply");
     }
     if let Some(commit) = &applied.replaced {
-        output::note(format!("the session rewrote the branch's history; it was at {commit:.12}"));
+        output::note(format!(
+            "the session rewrote the branch's history; it was at {commit:.12}"
+        ));
     }
     diff::note_list(
-        &format!("settle these conflicts; the session's side is marked in the file, or beside it as NAME.session-{}:", copy.id()),
+        &format!(
+            "settle these conflicts; the session's side is marked in the file, or beside it as NAME.session-{}:",
+            copy.id()
+        ),
         applied.marked.iter().map(|path| show(path)),
     );
     diff::point_out(copy, work);
     if applied.kept {
-        output::note(format!("the copy is kept until `ramekin discard {}`", copy.id()));
+        output::note(format!(
+            "the copy is kept until `ramekin discard {}`",
+            copy.id()
+        ));
     }
     Ok(())
 }

@@ -51,7 +51,10 @@ pub fn run(context: &Context, Args { session, ignored }: Args) -> Result<u8> {
 fn print_patch(work: &Work) -> Result<()> {
     for commit in work.commits() {
         let subject = printable(&commit.subject);
-        output::print(format!("{BOLD}commit {:.12}{BOLD:#} {subject}\n", commit.id))?;
+        output::print(format!(
+            "{BOLD}commit {:.12}{BOLD:#} {subject}\n",
+            commit.id
+        ))?;
     }
     for change in &work.changes {
         let patch = work.patch(change)?;
@@ -129,16 +132,30 @@ pub(super) fn only(mut copies: Vec<Copy>, session: Option<&str>) -> Result<Copy>
     if copies.len() > 1 {
         let mut lines = vec!["there are several isolated sessions:".to_owned()];
         lines.extend(copies.iter().map(|copy| {
-            let started = copy.created().to_zoned_datetime(jiff::tz::TimeZone::system());
-            let state = if copy.is_settled() { ", nothing to apply" } else { "" };
-            format!("{}  started {}{state}", copy.id(), started.strftime("%F %R"))
+            let started = copy
+                .created()
+                .to_zoned_datetime(jiff::tz::TimeZone::system());
+            let state = if copy.is_settled() {
+                ", nothing to apply"
+            } else {
+                ""
+            };
+            format!(
+                "{}  started {}{state}",
+                copy.id(),
+                started.strftime("%F %R")
+            )
         }));
-        return Err(Kind::Usage.error(lines.join("\n  ")).hint("name one; the start of its id is enough"));
+        return Err(Kind::Usage
+            .error(lines.join("\n  "))
+            .hint("name one; the start of its id is enough"));
     }
     copies.pop().ok_or_else(|| {
         Kind::Usage
             .error(match session {
-                Some(session) => format!("no isolated session has an id that starts with `{session}`"),
+                Some(session) => {
+                    format!("no isolated session has an id that starts with `{session}`")
+                }
                 None => "this workspace has no isolated work".into(),
             })
             .hint("`ramekin --isolate` starts a session on a private copy")

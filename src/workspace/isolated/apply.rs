@@ -61,7 +61,10 @@ impl Copy {
         }
         let earlier: Journal = store::read_json(&self.journal())?.unwrap_or_default();
         let history = work.history.as_ref().filter(|_| !options.files_only);
-        let landing = history.map(|it| it.plan(self.id(), earlier.head.as_ref())).transpose()?.unwrap_or_default();
+        let landing = history
+            .map(|it| it.plan(self.id(), earlier.head.as_ref()))
+            .transpose()?
+            .unwrap_or_default();
         let planner = Planner {
             copy: &self,
             work: &work,
@@ -79,18 +82,26 @@ impl Copy {
         };
         let carry_out = || {
             steps.stage(&self, &work)?;
-            let index = history.map(|it| it.prepare(&landing)).transpose()?.unwrap_or_default();
+            let index = history
+                .map(|it| it.prepare(&landing))
+                .transpose()?
+                .unwrap_or_default();
             store::write_durable(&self.journal(), serde_json::to_vec(&journal)?)?;
             steps.verify()?;
-            let finish = |error: Error| error.hint("nothing is lost; put that right and apply again to finish");
+            let finish = |error: Error| {
+                error.hint("nothing is lost; put that right and apply again to finish")
+            };
             steps.commit(&self).map_err(finish)?;
-            history.map_or(Ok(()), |it| it.land(self.id(), &landing, &index)).map_err(finish)
+            history
+                .map_or(Ok(()), |it| it.land(self.id(), &landing, &index))
+                .map_err(finish)
         };
         let outcome = carry_out();
         outcome.and(files::remove_staging(&self))?;
 
         let marked = steps.marked;
-        let commits_left = options.files_only && (work.history.is_some() || work.refused_commits.is_some());
+        let commits_left =
+            options.files_only && (work.history.is_some() || work.refused_commits.is_some());
         let kept = commits_left || !work.left_behind.is_empty() || !marked.is_empty();
         if !kept {
             self.remove(host, work.snapshot.entries.len())?;
@@ -99,7 +110,10 @@ impl Copy {
         }
         Ok(Applied {
             committed: history.is_some() && landing.conflict.is_none() && journal.head.is_some(),
-            replaced: landing.head.filter(|head| head.rewrites).and_then(|head| head.from),
+            replaced: landing
+                .head
+                .filter(|head| head.rewrites)
+                .and_then(|head| head.from),
             refs: landing.refs.into_iter().map(|(name, ..)| name).collect(),
             marked,
             kept,
@@ -115,18 +129,34 @@ impl Copy {
     fn check_workspace(&self) -> Result<()> {
         let workspace = self.workspace();
         let then = workspace.repository.as_ref().map(|it| &it.git_dir);
-        let same = then.is_none() || Repository::at(&workspace.root)?.map(|it| it.git_dir).as_ref() == then;
+        let same = then.is_none()
+            || Repository::at(&workspace.root)?
+                .map(|it| it.git_dir)
+                .as_ref()
+                == then;
         if workspace.root.is_dir() && same {
             return Ok(());
         }
         Err(Kind::Conflict
-            .error(format!("{} is no longer what this session copied", workspace.root.display()))
-            .hint(format!("move it back, or take the files from {}", self.tree().display())))
+            .error(format!(
+                "{} is no longer what this session copied",
+                workspace.root.display()
+            ))
+            .hint(format!(
+                "move it back, or take the files from {}",
+                self.tree().display()
+            )))
     }
 
     fn conflict(&self, steps: &Steps, landing: &Landing, options: Options) -> Error {
-        let mut lines = vec!["nothing was applied, because you and the session both changed:".to_owned()];
-        lines.extend(steps.conflicts.iter().map(|path| self.workspace().show(path)));
+        let mut lines =
+            vec!["nothing was applied, because you and the session both changed:".to_owned()];
+        lines.extend(
+            steps
+                .conflicts
+                .iter()
+                .map(|path| self.workspace().show(path)),
+        );
         if steps.conflicts.is_empty() {
             lines.extend(landing.conflict.as_deref().map(text::printable));
         }

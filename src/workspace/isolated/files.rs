@@ -73,7 +73,8 @@ impl<'a> Planner<'a> {
             merges: self.earlier.clone(),
             ..Steps::default()
         };
-        let (deletions, others): (Vec<_>, Vec<_>) = self.work.changes.iter().partition(|it| it.after.is_none());
+        let (deletions, others): (Vec<_>, Vec<_>) =
+            self.work.changes.iter().partition(|it| it.after.is_none());
         let mut removed = Removed::default();
         for change in deletions.into_iter().rev().chain(others) {
             self.plan_change(change, &mut plan, &mut removed)?;
@@ -82,13 +83,23 @@ impl<'a> Planner<'a> {
         Ok(plan)
     }
 
-    fn plan_change(&self, change: &'a Change, plan: &mut Steps<'a>, removed: &mut Removed) -> Result<()> {
+    fn plan_change(
+        &self,
+        change: &'a Change,
+        plan: &mut Steps<'a>,
+        removed: &mut Removed,
+    ) -> Result<()> {
         let root = &self.copy.workspace().root;
         let path = root.join(&change.path);
         let (mut present, mut ours) = (None, None);
         if let Ok(place) = Place::at(&path) {
-            present = place.metadata()?.filter(|found| !removed.is_other_spelling(&path, found));
-            ours = present.as_ref().map(|found| Version::read(&place.folder, &place.name, found)).transpose()?;
+            present = place
+                .metadata()?
+                .filter(|found| !removed.is_other_spelling(&path, found));
+            ours = present
+                .as_ref()
+                .map(|found| Version::read(&place.folder, &place.name, found))
+                .transpose()?;
         } else if change.after.is_some() && removed.blocks(root, &path) {
             plan.conflicts.push(change.path.clone());
             return Ok(());
@@ -100,9 +111,14 @@ impl<'a> Planner<'a> {
         }
 
         let directory = Some(Version::Directory);
-        let emptied = || paths::children(&path).iter().all(|child| removed.paths.contains(child));
+        let emptied = || {
+            paths::children(&path)
+                .iter()
+                .all(|child| removed.paths.contains(child))
+        };
         // Swapping a file and a directory takes two steps, between which an apply may have died.
-        let half_swapped = ours.is_none() && (change.before == directory || change.after == directory);
+        let half_swapped =
+            ours.is_none() && (change.before == directory || change.after == directory);
         let action = if change.before == directory && change.after.is_none() {
             // A directory in which the user has put something else stays.
             if ours != directory || !emptied() {
@@ -123,7 +139,11 @@ impl<'a> Planner<'a> {
                 if matches!(action, Action::Remove | Action::MakeDirectory) {
                     removed.insert(&path, present.as_ref());
                 }
-                plan.ordered.push(Step { path, action, present });
+                plan.ordered.push(Step {
+                    path,
+                    action,
+                    present,
+                });
             }
             None if self.markers && change.after != directory => {
                 plan.marked.push(change.path.clone());
@@ -131,8 +151,16 @@ impl<'a> Planner<'a> {
                     let mut beside = path.into_os_string();
                     beside.push(format!(".session-{}", self.copy.id()));
                     let path = PathBuf::from(beside);
-                    let present = Place::at(&path).ok().map(|it| it.metadata()).transpose()?.flatten();
-                    plan.ordered.push(Step { path, action: Self::session_version(change), present });
+                    let present = Place::at(&path)
+                        .ok()
+                        .map(|it| it.metadata())
+                        .transpose()?
+                        .flatten();
+                    plan.ordered.push(Step {
+                        path,
+                        action: Self::session_version(change),
+                        present,
+                    });
                 }
             }
             None => plan.conflicts.push(change.path.clone()),
@@ -150,7 +178,13 @@ impl<'a> Planner<'a> {
     }
 
     /// For a path that both sides changed.
-    fn merge(&self, change: &'a Change, ours: Option<&Version>, path: &Path, plan: &mut Steps) -> Result<Option<Action<'a>>> {
+    fn merge(
+        &self,
+        change: &'a Change,
+        ours: Option<&Version>,
+        path: &Path,
+        plan: &mut Steps,
+    ) -> Result<Option<Action<'a>>> {
         let file = |version: Option<&Version>| match version {
             Some(Version::File { mode, digest }) => Some((*mode, digest.clone())),
             _ => None,
@@ -163,7 +197,11 @@ impl<'a> Planner<'a> {
         // Each permission goes to the side that changed it.
         let mode = base_mode ^ ((base_mode ^ ours.0) | (base_mode ^ theirs.0));
         if let Some(digest) = merge::pick(&base_digest, &ours.1, &theirs.1) {
-            return Ok(Some(if *digest == ours.1 { Action::Keep(mode) } else { Action::Take(change, mode) }));
+            return Ok(Some(if *digest == ours.1 {
+                Action::Keep(mode)
+            } else {
+                Action::Take(change, mode)
+            }));
         }
         let base = match base {
             Some(_) => self.work.text_before(change)?,
@@ -173,7 +211,8 @@ impl<'a> Planner<'a> {
         let texts = base.zip(ours).zip(self.work.text_after(change));
         let merged = texts.and_then(|((base, ours), theirs)| merge::text(&base, &ours, &theirs));
         Ok(merged.filter(|it| it.clean || self.markers).map(|merged| {
-            plan.marked.extend((!merged.clean).then(|| change.path.clone()));
+            plan.marked
+                .extend((!merged.clean).then(|| change.path.clone()));
             Action::Write(merged.text, mode)
         }))
     }
@@ -189,20 +228,29 @@ struct Removed {
 impl Removed {
     fn insert(&mut self, path: &Path, present: Option<&Metadata>) {
         self.paths.insert(path.into());
-        self.inodes.extend(present.map(|found| (found.dev(), found.ino())));
+        self.inodes
+            .extend(present.map(|found| (found.dev(), found.ino())));
     }
 
     /// Where case does not count, a file that was renamed from `a` to `A` seems to be there already.
     fn is_other_spelling(&self, path: &Path, found: &Metadata) -> bool {
         self.inodes.contains(&(found.dev(), found.ino()))
-            && !paths::children(path.parent().unwrap_or(path)).iter().any(|it| it == path)
+            && !paths::children(path.parent().unwrap_or(path))
+                .iter()
+                .any(|it| it == path)
     }
 
     /// Whether a file or a symlink stands, and will stand, where `path` needs a directory.
     fn blocks(&self, root: &Path, path: &Path) -> bool {
-        let parents = path.ancestors().skip(1).take_while(|parent| *parent != root);
-        let in_the_way = parents.filter(|it| fs_err::symlink_metadata(it).is_ok_and(|it| !it.is_dir()));
-        in_the_way.last().is_some_and(|outermost| !self.paths.contains(outermost))
+        let parents = path
+            .ancestors()
+            .skip(1)
+            .take_while(|parent| *parent != root);
+        let in_the_way =
+            parents.filter(|it| fs_err::symlink_metadata(it).is_ok_and(|it| !it.is_dir()));
+        in_the_way
+            .last()
+            .is_some_and(|outermost| !self.paths.contains(outermost))
     }
 }
 
@@ -214,7 +262,9 @@ impl Steps<'_> {
             return Ok(());
         }
         let staging = Folder::create(&staging(copy))?;
-        staging.create_file(OsStr::new(".gitignore"), 0o600)?.write_all(b"*\n")?;
+        staging
+            .create_file(OsStr::new(".gitignore"), 0o600)?
+            .write_all(b"*\n")?;
         for (index, step) in self.ordered.iter().enumerate() {
             let name = staged_name(index);
             let write = |contents: &mut dyn io::Read, mode: u32| {
@@ -273,7 +323,10 @@ impl Steps<'_> {
 
 fn changed_meanwhile(path: &Path) -> crate::error::Error {
     Kind::Conflict
-        .error(format!("{} changed while the work was being applied", path.display()))
+        .error(format!(
+            "{} changed while the work was being applied",
+            path.display()
+        ))
         .hint("nothing is lost; apply again")
 }
 
@@ -282,7 +335,9 @@ fn staged_name(index: usize) -> OsString {
 }
 
 fn staging(copy: &Copy) -> PathBuf {
-    copy.workspace().root.join(format!("{STAGING}{}", copy.id()))
+    copy.workspace()
+        .root
+        .join(format!("{STAGING}{}", copy.id()))
 }
 
 pub fn remove_staging(copy: &Copy) -> Result<()> {

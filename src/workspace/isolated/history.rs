@@ -74,7 +74,12 @@ impl History {
     pub fn read(copy: &Copy, host: &Host, start: &Refs) -> Result<Option<Self>> {
         let theirs = Refs::of_copy(copy, start)?;
         let mut moved = theirs.moved_since(start);
-        let Some(repository) = copy.workspace().repository.clone().filter(|_| !moved.is_empty()) else {
+        let Some(repository) = copy
+            .workspace()
+            .repository
+            .clone()
+            .filter(|_| !moved.is_empty())
+        else {
             return Ok(None);
         };
         let real = Git::require(host, copy.workspace())?;
@@ -92,7 +97,10 @@ impl History {
             let listing = new_commits(git, &["--no-commit-header", "--format=%H %s"], start, tip)?;
             commits.extend(listing.iter().filter_map(|line| {
                 let (id, subject) = line.split_once(' ').unwrap_or((line, ""));
-                (!id.is_empty()).then(|| Commit { id: id.into(), subject: subject.into() })
+                (!id.is_empty()).then(|| Commit {
+                    id: id.into(),
+                    subject: subject.into(),
+                })
             }));
             let differences = replay::differences(git, start.head.as_deref(), tip)?;
             paths.extend(differences.into_iter().map(|difference| difference.path));
@@ -121,8 +129,12 @@ impl History {
                 _ => self.plan_head(&ours, &tip, &mut landing)?,
             };
             match &self.theirs.branch {
-                Some(branch) if landed && self.theirs.branch == self.start.branch => drop(others.remove(branch)),
-                None if !landed => drop(others.insert(format!("refs/heads/ramekin/{session}/head"), tip)),
+                Some(branch) if landed && self.theirs.branch == self.start.branch => {
+                    drop(others.remove(branch))
+                }
+                None if !landed => {
+                    drop(others.insert(format!("refs/heads/ramekin/{session}/head"), tip))
+                }
                 _ => {}
             }
         }
@@ -130,14 +142,22 @@ impl History {
         let checked_out = line(&self.real.run(["for-each-ref", format, "refs/heads"])?);
         for (name, id) in others {
             let current = ours.named.get(&name);
-            let (kind, short) = name.split_at(name.match_indices('/').nth(1).map_or(0, |(at, _)| at + 1));
-            let nested = |a: &str, b: &str| a.strip_prefix(b).is_some_and(|rest| rest.starts_with('/'));
+            let (kind, short) =
+                name.split_at(name.match_indices('/').nth(1).map_or(0, |(at, _)| at + 1));
+            let nested =
+                |a: &str, b: &str| a.strip_prefix(b).is_some_and(|rest| rest.starts_with('/'));
             let free = match current {
                 Some(current) if *current == id => continue,
-                Some(current) => kind == "refs/heads/" && self.contains(Some(&id), Some(current))?,
-                None => !ours.named.keys().any(|it| nested(it, &name) || nested(&name, it)),
+                Some(current) => {
+                    kind == "refs/heads/" && self.contains(Some(&id), Some(current))?
+                }
+                None => !ours
+                    .named
+                    .keys()
+                    .any(|it| nested(it, &name) || nested(&name, it)),
             };
-            let in_use = ours.branch.as_ref() == Some(&name) || checked_out.lines().any(|it| it == name);
+            let in_use =
+                ours.branch.as_ref() == Some(&name) || checked_out.lines().any(|it| it == name);
             let name = if free && !in_use && !short.starts_with('-') && short != HEAD {
                 name
             } else {
@@ -163,7 +183,9 @@ impl History {
         let git_dir = &self.repository.git_dir;
         if let Some(name) = UNFINISHED.iter().find(|name| git_dir.join(name).exists()) {
             return Err(Kind::Conflict
-                .error(format!("git is in the middle of something here: {name} exists"))
+                .error(format!(
+                    "git is in the middle of something here: {name} exists"
+                ))
                 .hint("finish or abort that, then apply again"));
         }
         let forward = self.contains(Some(tip), head)?;
@@ -171,19 +193,35 @@ impl History {
         let to = if unmoved || (forward && self.contains(head, start)?) {
             Ok(tip.to_owned())
         } else {
-            let lines = new_commits(&self.quarantine.git, &["--first-parent", "--parents"], &self.start, tip)?;
-            let chain: Vec<Vec<_>> = lines.iter().map(|it| it.split(' ').map(String::from).collect()).collect();
-            let straight = chain.first().is_some_and(|first| first.get(1).map(String::as_str) == start);
+            let lines = new_commits(
+                &self.quarantine.git,
+                &["--first-parent", "--parents"],
+                &self.start,
+                tip,
+            )?;
+            let chain: Vec<Vec<_>> = lines
+                .iter()
+                .map(|it| it.split(' ').map(String::from).collect())
+                .collect();
+            let straight = chain
+                .first()
+                .is_some_and(|first| first.get(1).map(String::as_str) == start);
             match head.filter(|_| straight) {
                 Some(head) => replay::onto(&self.quarantine, head, &chain)?
                     .map_err(|path| format!("{} (in a commit)", path.display())),
-                None => Err("the commits (the session rewrote history, and your branch has moved)".into()),
+                None => Err(
+                    "the commits (the session rewrote history, and your branch has moved)".into(),
+                ),
             }
         };
         match to {
             Ok(to) => {
                 let rewrites = !self.contains(Some(&to), head)?;
-                landing.head = Some(Move { from: ours.head.clone(), to, rewrites });
+                landing.head = Some(Move {
+                    from: ours.head.clone(),
+                    to,
+                    rewrites,
+                });
             }
             Err(conflict) => landing.conflict = Some(conflict),
         }
@@ -194,7 +232,10 @@ impl History {
     /// before any file changes.
     pub fn prepare(&self, landing: &Landing) -> Result<Vec<Difference>> {
         let named = landing.refs.iter().map(|(_, id, _)| id);
-        let tips: Vec<_> = named.chain(landing.head.iter().map(|it| &it.to)).map(String::as_str).collect();
+        let tips: Vec<_> = named
+            .chain(landing.head.iter().map(|it| &it.to))
+            .map(String::as_str)
+            .collect();
         if !tips.is_empty() {
             self.quarantine.release(&self.real, &tips)?;
         }
@@ -206,11 +247,12 @@ impl History {
         // A version that the user staged, and has nowhere else, stays staged.
         differences.retain(|difference| {
             let blob = staged.get(&difference.path);
-            blob == difference.before.as_ref() || blob.is_none_or(|blob| {
-                let file = Place::at(&self.repository.work_tree.join(&difference.path));
-                let on_disk = file.and_then(|file| file.read(paths::SMALL_FILE));
-                on_disk.is_ok_and(|it| self.real.run(["cat-file", "blob", &blob.id]) == Ok(it))
-            })
+            blob == difference.before.as_ref()
+                || blob.is_none_or(|blob| {
+                    let file = Place::at(&self.repository.work_tree.join(&difference.path));
+                    let on_disk = file.and_then(|file| file.read(paths::SMALL_FILE));
+                    on_disk.is_ok_and(|it| self.real.run(["cat-file", "blob", &blob.id]) == Ok(it))
+                })
         });
         Ok(differences)
     }
@@ -227,10 +269,17 @@ impl History {
         let mut commands = String::new();
         for (name, new, old) in updates {
             let verb = if old.is_empty() { "create" } else { "update" };
-            let _ = writeln!(commands, "{}", format!("{verb} {name} {new} {old}").trim_end());
+            let _ = writeln!(
+                commands,
+                "{}",
+                format!("{verb} {name} {new} {old}").trim_end()
+            );
         }
         let reason = format!("ramekin apply {session}");
-        self.real.feed(["update-ref", "-m", &reason, "--stdin"], commands.as_bytes())?;
+        self.real.feed(
+            ["update-ref", "-m", &reason, "--stdin"],
+            commands.as_bytes(),
+        )?;
         Ok(())
     }
 
@@ -239,7 +288,10 @@ impl History {
         let Some((tip, commit)) = tip.zip(commit) else {
             return Ok(commit.is_none());
         };
-        let answer = self.quarantine.git.ask(["merge-base", "--is-ancestor", commit, tip])?;
+        let answer = self
+            .quarantine
+            .git
+            .ask(["merge-base", "--is-ancestor", commit, tip])?;
         Ok(answer.is_some())
     }
 }

@@ -26,7 +26,10 @@ pub fn text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Merged> {
     }
     let mut merge = TextMerge::from_lines(base, ours, theirs);
     let mut text = Vec::new();
-    merge.labels("start", "workspace", "session").to_writer(&mut text).ok()?;
+    merge
+        .labels("start", "workspace", "session")
+        .to_writer(&mut text)
+        .ok()?;
     Some(Merged {
         text,
         clean: !merge.is_conflicted(),

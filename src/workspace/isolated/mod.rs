@@ -25,10 +25,10 @@ use std::{
 };
 
 pub use apply::{Applied, Options};
-pub use work::{Change, Work};
 pub use history::Commit;
 use serde::{Deserialize, Serialize};
 use snapshot::Snapshot;
+pub use work::{Change, Work};
 
 use super::{Workspace, git::Git, paths};
 use crate::{
@@ -63,11 +63,19 @@ pub struct Copy {
 impl Copy {
     /// Where the tree of session `id` is, or will be.
     pub fn path(store: &Store, workspace: &Workspace, id: &str) -> PathBuf {
-        paths::resolve(&shelf(&store.workspace(&workspace.root))).join(id).join("tree")
+        paths::resolve(&shelf(&store.workspace(&workspace.root)))
+            .join(id)
+            .join("tree")
     }
 
     /// Copies the workspace, but for what git ignores and the `masks`.
-    pub fn create(host: &Host, store: &Store, workspace: &Workspace, id: &str, masks: &[PathBuf]) -> Result<Self> {
+    pub fn create(
+        host: &Host,
+        store: &Store,
+        workspace: &Workspace,
+        id: &str,
+        masks: &[PathBuf],
+    ) -> Result<Self> {
         store.create()?;
         let mut directory = Self::path(store, workspace, id);
         directory.pop();
@@ -139,7 +147,10 @@ impl Copy {
         }
         // A session that was given a DIR has that as its workspace, whatever repository is around it.
         let located = Workspace::locate(host, None)?;
-        let candidates = located.start.ancestors().take_while(|it| it.starts_with(&located.root));
+        let candidates = located
+            .start
+            .ancestors()
+            .take_while(|it| it.starts_with(&located.root));
         let shelves: Vec<_> = candidates.map(|root| store.workspace(root)).collect();
         Self::list_in(&shelves)
     }
@@ -190,21 +201,27 @@ impl Copy {
     pub fn finish(mut self, host: &Host) -> Option<String> {
         let _lock = self.claim().ok()?;
         let id = self.id().to_owned();
-        let next = format!("`ramekin diff {id}` shows the work, `ramekin apply {id}` brings it over");
+        let next =
+            format!("`ramekin diff {id}` shows the work, `ramekin apply {id}` brings it over");
         match self.conclude(host) {
             Ok(Some(true)) => Some(next),
             Ok(Some(false)) => Some(format!(
                 "only files that `apply` leaves behind changed; `ramekin diff {id}` names them, `ramekin discard {id}` removes them"
             )),
             Ok(None) => None,
-            Err(error) => Some(format!("the private copy is kept, but reading it failed ({error}); {next}")),
+            Err(error) => Some(format!(
+                "the private copy is kept, but reading it failed ({error}); {next}"
+            )),
         }
     }
 
     /// Whether there is work to apply, or `None` if the copy was dropped.
     fn conclude(&mut self, host: &Host) -> Result<Option<bool>> {
         let snapshot = Snapshot::load(self)?;
-        if !refs::Refs::of_copy(self, &snapshot.refs)?.moved_since(&snapshot.refs).is_empty() {
+        if !refs::Refs::of_copy(self, &snapshot.refs)?
+            .moved_since(&snapshot.refs)
+            .is_empty()
+        {
             return Ok(Some(true));
         }
         let found = scan::scan(self, host, &snapshot, &[], false)?;
@@ -250,7 +267,10 @@ impl Copy {
         Lock::try_exclusive(&self.directory.join("lock"))?.ok_or_else(|| {
             Kind::Conflict
                 .error(format!("session {} is still using its copy", self.id()))
-                .hint(format!("let it finish, or end it with `ramekin stop {}`", self.id()))
+                .hint(format!(
+                    "let it finish, or end it with `ramekin stop {}`",
+                    self.id()
+                ))
         })
     }
 
@@ -267,7 +287,9 @@ impl Copy {
 /// Removes the copies that were never finished or never fully removed. They hold no work.
 pub fn prune(store: &Store) -> Result<()> {
     let workspaces = paths::children(&store.workspaces());
-    workspaces.iter().try_for_each(|workspace| remove_abandoned(&shelf(workspace)))
+    workspaces
+        .iter()
+        .try_for_each(|workspace| remove_abandoned(&shelf(workspace)))
 }
 
 fn remove_abandoned(shelf: &Path) -> Result<()> {

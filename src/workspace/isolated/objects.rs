@@ -79,7 +79,11 @@ fn collect(objects: &Folder, raw: &Git, destination: &Path) -> Result<()> {
             };
             if group == "pack" && Path::new(&name).extension().is_some_and(|it| it == "pack") {
                 // A damaged pack matters only if something is then missing, which the transfer finds.
-                let _ = raw.pipe(["index-pack", "--stdin"], file.into_std().into(), Stdio::null());
+                let _ = raw.pipe(
+                    ["index-pack", "--stdin"],
+                    file.into_std().into(),
+                    Stdio::null(),
+                );
             } else if is_hex(&group) && is_hex(&name) {
                 fs_err::create_dir_all(destination.join(&group))?;
                 let mut target = fs_err::File::create(destination.join(&group).join(&name))?;
@@ -105,6 +109,10 @@ fn transfer(from: &Git, to: &Git, tips: &[&str], scratch: &Path) -> Result<()> {
     let arguments = ["pack-objects", "--quiet", "--stdout"];
     from.pipe(arguments, input_file(&wanted)?, pack.try_clone()?.into())?;
     pack.rewind()?;
-    to.pipe(["index-pack", "--strict", "--stdin"], pack.into(), Stdio::null())?;
+    to.pipe(
+        ["index-pack", "--strict", "--stdin"],
+        pack.into(),
+        Stdio::null(),
+    )?;
     Ok(())
 }

@@ -40,7 +40,9 @@ impl Work {
             (Some(Version::File { digest: old, .. }), Some(Version::File { digest: new, .. })) => {
                 write_file(&mut output, path, before, after, old != new);
             }
-            (Some(Version::Link(_)), Some(Version::Link(_))) => write_file(&mut output, path, before, after, true),
+            (Some(Version::Link(_)), Some(Version::Link(_))) => {
+                write_file(&mut output, path, before, after, true)
+            }
             _ => {
                 write_file(&mut output, path, before, None, true);
                 write_file(&mut output, path, None, after, true);
@@ -50,7 +52,13 @@ impl Work {
     }
 }
 
-fn write_file(output: &mut Vec<u8>, path: &Path, before: Option<&Side>, after: Option<&Side>, edited: bool) {
+fn write_file(
+    output: &mut Vec<u8>,
+    path: &Path,
+    before: Option<&Side>,
+    after: Option<&Side>,
+    edited: bool,
+) {
     let modes = match (before, after) {
         (None, Some(new)) => format!("new file mode {}\n", new.mode),
         (Some(old), None) => format!("deleted file mode {}\n", old.mode),
@@ -62,13 +70,21 @@ fn write_file(output: &mut Vec<u8>, path: &Path, before: Option<&Side>, after: O
     };
     let (a, b) = (quoted("a/", path), quoted("b/", path));
     output.extend(format!("diff --git {a} {b}\n{modes}").bytes());
-    let (a, b) = (before.map_or("/dev/null", |_| &a), after.map_or("/dev/null", |_| &b));
+    let (a, b) = (
+        before.map_or("/dev/null", |_| &a),
+        after.map_or("/dev/null", |_| &b),
+    );
     match [before, after].map(|side| side.map_or(Some(&[][..]), |side| side.text.as_deref())) {
         [Some(old), Some(new)] if old != new => {
             output.extend(format!("--- {a}\n+++ {b}\n").bytes());
             // Only a line feed ends a line, as in git.
-            let [old, new] = [old, new].map(|text| text.split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>());
-            let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
+            let [old, new] = [old, new].map(|text| {
+                text.split_inclusive(|byte| *byte == b'\n')
+                    .collect::<Vec<_>>()
+            });
+            let diff = TextDiff::configure()
+                .timeout(PATIENCE)
+                .diff_slices(&old, &new);
             for hunk in diff.unified_diff().iter_hunks() {
                 output.extend(format!("{}\n", hunk.header()).bytes());
                 for line in hunk.iter_changes() {
@@ -80,7 +96,9 @@ fn write_file(output: &mut Vec<u8>, path: &Path, before: Option<&Side>, after: O
                 }
             }
         }
-        [None, _] | [_, None] if edited => output.extend(format!("Binary files {a} and {b} differ\n").bytes()),
+        [None, _] | [_, None] if edited => {
+            output.extend(format!("Binary files {a} and {b} differ\n").bytes())
+        }
         _ => {}
     }
 }
@@ -95,5 +113,9 @@ fn quoted(prefix: &str, path: &Path) -> String {
             _ => write!(text, "\\{byte:03o}"),
         };
     }
-    if text.contains(['\\', ' ']) { format!("\"{text}\"") } else { text }
+    if text.contains(['\\', ' ']) {
+        format!("\"{text}\"")
+    } else {
+        text
+    }
 }

@@ -38,8 +38,16 @@ impl Refs {
     /// Also returns the remote-tracking branches.
     pub fn of_host(git: &Git) -> Result<(Self, Named)> {
         let format = "--format=%(objectname) %(refname)";
-        let listing = git.run(["for-each-ref", format, "refs/heads", "refs/tags", "refs/remotes"])?;
-        let (named, remote) = pairs(&listing).into_iter().partition(|(name, _)| is_carried(name));
+        let listing = git.run([
+            "for-each-ref",
+            format,
+            "refs/heads",
+            "refs/tags",
+            "refs/remotes",
+        ])?;
+        let (named, remote) = pairs(&listing)
+            .into_iter()
+            .partition(|(name, _)| is_carried(name));
         let refs = Self {
             head: git.ask(["rev-parse", "--verify", "--quiet", "HEAD"])?,
             branch: git.ask(["symbolic-ref", "--quiet", "HEAD"])?,
@@ -64,14 +72,22 @@ impl Refs {
         }
         named.retain(|name, _| is_carried(name));
         let stashes = String::from_utf8_lossy(&read("logs/refs/stash")?).into_owned();
-        let stashes = stashes.lines().rev().filter_map(|line| object_id(line.split(' ').nth(1)?));
+        let stashes = stashes
+            .lines()
+            .rev()
+            .filter_map(|line| object_id(line.split(' ').nth(1)?));
         for (index, id) in stashes.enumerate() {
-            named.insert(format!("refs/heads/ramekin/{}/stash-{index}", copy.id()), id);
+            named.insert(
+                format!("refs/heads/ramekin/{}/stash-{index}", copy.id()),
+                id,
+            );
         }
         let head = String::from_utf8_lossy(&read("HEAD")?).into_owned();
         let branch = head.strip_prefix("ref:").map(|name| name.trim().to_owned());
         Ok(Self {
-            head: branch.as_ref().map_or_else(|| object_id(&head), |it| named.get(it).cloned()),
+            head: branch
+                .as_ref()
+                .map_or_else(|| object_id(&head), |it| named.get(it).cloned()),
             branch,
             named,
         })
@@ -94,14 +110,17 @@ fn is_carried(name: &str) -> bool {
 
 fn object_id(text: &str) -> Option<String> {
     let id = text.trim();
-    (matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| id.into())
+    (matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .then(|| id.into())
 }
 
 /// Lines of `ID NAME`.
 fn pairs(listing: &[u8]) -> Named {
     let listing = String::from_utf8_lossy(listing);
     let pairs = listing.lines().filter_map(|line| line.split_once(' '));
-    pairs.filter_map(|(id, name)| Some((name.into(), object_id(id)?))).collect()
+    pairs
+        .filter_map(|(id, name)| Some((name.into(), object_id(id)?)))
+        .collect()
 }
 
 fn read_loose(folder: &Folder, prefix: &Path, named: &mut Named) -> Result<()> {

@@ -36,7 +36,15 @@ pub fn differences(git: &Git, from: Option<&str>, to: &str) -> Result<Vec<Differ
         Some(from) => from.into(),
         None => line(&git.feed(["hash-object", "-t", "tree", "--stdin"], b"")?),
     };
-    let raw = git.run(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", &from, to])?;
+    let raw = git.run([
+        "diff-tree",
+        "-r",
+        "-z",
+        "--no-renames",
+        "--ignore-submodules=none",
+        &from,
+        to,
+    ])?;
     let raw: Vec<_> = fields(&raw).collect();
     let differences = raw.chunks_exact(2).filter_map(|pair| {
         let header = line(pair[0].strip_prefix(b":")?);
@@ -44,7 +52,10 @@ pub fn differences(git: &Git, from: Option<&str>, to: &str) -> Result<Vec<Differ
             return None;
         };
         let blob = |mode: &str, id: &str| {
-            (mode != "000000").then(|| Blob { mode: mode.into(), id: id.into() })
+            (mode != "000000").then(|| Blob {
+                mode: mode.into(),
+                id: id.into(),
+            })
         };
         Some(Difference {
             path: paths::from_bytes(pair[1]).into(),
@@ -62,7 +73,10 @@ pub fn staged(git: &Git) -> Result<Blobs> {
         let (header, name) = entry.split_at(entry.iter().position(|byte| *byte == b'\t')?);
         let header = line(header);
         let mut words = header.split(' ').map(String::from);
-        let blob = Blob { mode: words.next()?, id: words.next()? };
+        let blob = Blob {
+            mode: words.next()?,
+            id: words.next()?,
+        };
         Some((paths::from_bytes(&name[1..]).into(), blob))
     });
     Ok(entries.collect())
@@ -73,8 +87,13 @@ pub fn stage(git: &Git, differences: &[Difference]) -> Result<()> {
     let mut input = Vec::new();
     // Removals come first, since a directory may take a removed file's name.
     for removals in [true, false] {
-        for difference in differences.iter().filter(|it| it.after.is_none() == removals) {
-            if let Some(Blob { mode, id }) = difference.after.as_ref().or(difference.before.as_ref()) {
+        for difference in differences
+            .iter()
+            .filter(|it| it.after.is_none() == removals)
+        {
+            if let Some(Blob { mode, id }) =
+                difference.after.as_ref().or(difference.before.as_ref())
+            {
                 let mode = if removals { "0" } else { mode };
                 input.extend(format!("{mode} {id}\t").bytes());
                 input.extend(paths::to_bytes(&difference.path));
@@ -87,8 +106,14 @@ pub fn stage(git: &Git, differences: &[Difference]) -> Result<()> {
 
 /// Repeats `commits`, oldest first and each with its parents, on `onto`. Gives the new tip, or the
 /// file that stood in the way.
-pub fn onto(quarantine: &Quarantine, onto: &str, commits: &[Vec<String>]) -> Result<Result<String, PathBuf>> {
-    let git = quarantine.git.with("GIT_INDEX_FILE", quarantine.scratch().join("index"));
+pub fn onto(
+    quarantine: &Quarantine,
+    onto: &str,
+    commits: &[Vec<String>],
+) -> Result<Result<String, PathBuf>> {
+    let git = quarantine
+        .git
+        .with("GIT_INDEX_FILE", quarantine.scratch().join("index"));
     git.run(["read-tree", onto])?;
     let mut files = staged(&git)?;
     let mut tip = onto.to_owned();
@@ -119,13 +144,18 @@ pub fn onto(quarantine: &Quarantine, onto: &str, commits: &[Vec<String>]) -> Res
 
 /// What the file becomes, or `None` for a conflict.
 #[expect(clippy::option_option, reason = "a file may also become nothing")]
-fn merge_blob(git: &Git, difference: &Difference, ours: Option<&Blob>) -> Result<Option<Option<Blob>>> {
+fn merge_blob(
+    git: &Git,
+    difference: &Difference,
+    ours: Option<&Blob>,
+) -> Result<Option<Option<Blob>>> {
     let (base, theirs) = (difference.before.as_ref(), difference.after.as_ref());
     if let Some(side) = merge::pick(&base, &ours, &theirs) {
         return Ok(Some(side.cloned()));
     }
     let regular = |blob: &&Blob| blob.mode.starts_with("100");
-    let [Some(base), Some(ours), Some(theirs)] = [base, ours, theirs].map(|it| it.filter(regular)) else {
+    let [Some(base), Some(ours), Some(theirs)] = [base, ours, theirs].map(|it| it.filter(regular))
+    else {
         return Ok(None);
     };
     let id = if let Some(id) = merge::pick(&base.id, &ours.id, &theirs.id) {
@@ -133,7 +163,9 @@ fn merge_blob(git: &Git, difference: &Difference, ours: Option<&Blob>) -> Result
     } else {
         let read = |blob: &Blob| git.run(["cat-file", "blob", &blob.id]);
         match merge::text(&read(base)?, &read(ours)?, &read(theirs)?) {
-            Some(merged) if merged.clean => line(&git.feed(["hash-object", "-w", "--stdin"], &merged.text)?),
+            Some(merged) if merged.clean => {
+                line(&git.feed(["hash-object", "-w", "--stdin"], &merged.text)?)
+            }
             _ => return Ok(None),
         }
     };
@@ -145,7 +177,10 @@ fn merge_blob(git: &Git, difference: &Difference, ours: Option<&Blob>) -> Result
 fn clashes(files: &Blobs, path: &Path) -> bool {
     let mut after = files.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
     files.contains_key(path)
-        && (path.ancestors().skip(1).any(|parent| files.contains_key(parent))
+        && (path
+            .ancestors()
+            .skip(1)
+            .any(|parent| files.contains_key(parent))
             || after.next().is_some_and(|(next, _)| next.starts_with(path)))
 }
 
@@ -157,7 +192,10 @@ fn rewrite<'a>(commit: &[u8], tree: &str, parents: impl Iterator<Item = &'a Stri
     }
     let mut lines = commit.split_inclusive(|byte| *byte == b'\n');
     for header in lines.by_ref().take_while(|line| *line != b"\n") {
-        if ["author ", "committer ", "encoding "].iter().any(|kept| header.starts_with(kept.as_bytes())) {
+        if ["author ", "committer ", "encoding "]
+            .iter()
+            .any(|kept| header.starts_with(kept.as_bytes()))
+        {
             object.extend(header);
         }
     }

@@ -48,34 +48,70 @@ pub fn is_reserved(name: &OsStr) -> bool {
     }
     // HFS+ skips these, and FAT drops dots and spaces at the end.
     let invisible = |it: char| matches!(it, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    let seen = name.to_string_lossy().replace(invisible, "").to_ascii_lowercase();
-    matches!(seen.trim_end_matches(['.', ' ']), ".git" | ".jj") || seen == ".." || seen.starts_with(STAGING)
+    let seen = name
+        .to_string_lossy()
+        .replace(invisible, "")
+        .to_ascii_lowercase();
+    matches!(seen.trim_end_matches(['.', ' ']), ".git" | ".jj")
+        || seen == ".."
+        || seen.starts_with(STAGING)
 }
 
 /// Compares the tree with its snapshot. The `committed` paths count even if git would ignore them.
-pub fn scan(copy: &Copy, host: &Host, snapshot: &Snapshot, committed: &[PathBuf], ignored: bool) -> Result<Found> {
+pub fn scan(
+    copy: &Copy,
+    host: &Host,
+    snapshot: &Snapshot,
+    committed: &[PathBuf],
+    ignored: bool,
+) -> Result<Found> {
     let workspace = copy.workspace();
     let settings = Git::find(host, workspace).map_or(Ok(Vec::new()), |git| git.settings())?;
     let controls = Controls::find(host, workspace, &settings);
-    let relative = |path: &PathBuf| Some(paths::resolve(path).strip_prefix(&workspace.root).ok()?.to_owned());
-    let configs = controls.read_only.iter().filter(|(_, kind)| *kind == Control::GitConfig);
+    let relative = |path: &PathBuf| {
+        Some(
+            paths::resolve(path)
+                .strip_prefix(&workspace.root)
+                .ok()?
+                .to_owned(),
+        )
+    };
+    let configs = controls
+        .read_only
+        .iter()
+        .filter(|(_, kind)| *kind == Control::GitConfig);
     let entries = snapshot.entries.iter().enumerate();
     let mut scanner = Scanner {
         copy,
         snapshot,
-        unvisited: entries.map(|(index, (name, _))| (name.path(), index)).collect(),
+        unvisited: entries
+            .map(|(index, (name, _))| (name.path(), index))
+            .collect(),
         committed: committed.iter().flat_map(|path| path.ancestors()).collect(),
-        withheld: configs.map(|(path, _)| path).chain(&controls.git_dirs).filter_map(relative).collect(),
+        withheld: configs
+            .map(|(path, _)| path)
+            .chain(&controls.git_dirs)
+            .filter_map(relative)
+            .collect(),
         rules: Vec::new(),
         wants_ignored: ignored,
         found: Found {
-            controls: controls.read_only.iter().filter_map(|(path, _)| relative(path)).collect(),
+            controls: controls
+                .read_only
+                .iter()
+                .filter_map(|(path, _)| relative(path))
+                .collect(),
             ..Found::default()
         },
     };
     if let Some(repository) = &workspace.repository {
-        let local = paths::read_small(&repository.common_dir.join("info/exclude")).unwrap_or_default();
-        let patterns = [git_config::user_ignores(host, &settings).into_bytes(), local].join(&b'\n');
+        let local =
+            paths::read_small(&repository.common_dir.join("info/exclude")).unwrap_or_default();
+        let patterns = [
+            git_config::user_ignores(host, &settings).into_bytes(),
+            local,
+        ]
+        .join(&b'\n');
         scanner.rules.push(rules(Path::new(""), &patterns));
     }
     scanner.visit(&Folder::open(&copy.tree())?, Path::new(""), false)?;
@@ -105,11 +141,16 @@ impl Scanner<'_> {
     fn visit(&mut self, folder: &Folder, at: &Path, all_ignored: bool) -> Result<()> {
         if at.iter().count() > MAX_DEPTH {
             return Err(Kind::Io
-                .error(format!("{} is more than {MAX_DEPTH} directories deep", folder.path().display()))
+                .error(format!(
+                    "{} is more than {MAX_DEPTH} directories deep",
+                    folder.path().display()
+                ))
                 .hint("remove that directory, then try again"));
         }
         let outer_rules = self.rules.len();
-        if outer_rules > 0 && let Ok(patterns) = folder.read(OsStr::new(".gitignore"), SMALL_FILE) {
+        if outer_rules > 0
+            && let Ok(patterns) = folder.read(OsStr::new(".gitignore"), SMALL_FILE)
+        {
             self.rules.push(rules(at, &patterns));
         }
         for name in folder.names()? {
@@ -132,9 +173,13 @@ impl Scanner<'_> {
                 continue;
             }
             let known = origin.is_some() || self.committed.contains(path.as_path());
-            let ignored = (found.is_dir() || !known) && (all_ignored || self.ignores(&path, found.is_dir()));
+            let ignored =
+                (found.is_dir() || !known) && (all_ignored || self.ignores(&path, found.is_dir()));
             if ignored && !known && !self.wants_ignored {
-                let empty = folder.child(&name).and_then(|it| it.names()).is_ok_and(|it| it.is_empty());
+                let empty = folder
+                    .child(&name)
+                    .and_then(|it| it.names())
+                    .is_ok_and(|it| it.is_empty());
                 self.found.left_behind.extend((!empty).then_some(path));
                 continue;
             }
@@ -143,8 +188,12 @@ impl Scanner<'_> {
                 self.visit(&folder.child(&name)?, &path, ignored)?;
             }
             // A new directory is no change if all that it holds is left behind.
-            if origin.is_some() || self.found.changes.len() > counts.0 || self.found.left_behind.len() == counts.1 {
-                let after = Some(Version::read(folder, &name, &found)?).filter(|it| *it != Version::Special);
+            if origin.is_some()
+                || self.found.changes.len() > counts.0
+                || self.found.left_behind.len() == counts.1
+            {
+                let after = Some(Version::read(folder, &name, &found)?)
+                    .filter(|it| *it != Version::Special);
                 self.record(path, origin, after, ignored && !known)?;
             }
         }
@@ -153,23 +202,45 @@ impl Scanner<'_> {
     }
 
     fn ignores(&self, path: &Path, directory: bool) -> bool {
-        let mut verdicts = self.rules.iter().rev().map(|it| it.matched(Path::new("/").join(path), directory));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        let mut verdicts = self
+            .rules
+            .iter()
+            .rev()
+            .map(|it| it.matched(Path::new("/").join(path), directory));
+        verdicts
+            .find(|verdict| !verdict.is_none())
+            .is_some_and(|verdict| verdict.is_ignore())
     }
 
-    fn record(&mut self, path: PathBuf, origin: Option<usize>, after: Option<Version>, ignored: bool) -> Result<()> {
-        let before = origin.map(|index| self.snapshot.version(&self.snapshot.entries[index].1)).transpose()?;
+    fn record(
+        &mut self,
+        path: PathBuf,
+        origin: Option<usize>,
+        after: Option<Version>,
+        ignored: bool,
+    ) -> Result<()> {
+        let before = origin
+            .map(|index| self.snapshot.version(&self.snapshot.entries[index].1))
+            .transpose()?;
         if before == after {
             return Ok(());
         }
         // Case is ignored, as macOS ignores it. A symlink on the way to a file is as good as the file.
         let folded = |path: &Path| PathBuf::from(path.as_os_str().to_ascii_lowercase());
         let is_link = matches!(after, Some(Version::Link(_)));
-        let reaches = |it: PathBuf| folded(&path).starts_with(&it) || (is_link && it.starts_with(folded(&path)));
+        let reaches = |it: PathBuf| {
+            folded(&path).starts_with(&it) || (is_link && it.starts_with(folded(&path)))
+        };
         if self.withheld.iter().map(|it| folded(it)).any(reaches) {
             self.found.left_behind.push(path);
         } else {
-            self.found.changes.push(Change { path, before, after, origin, ignored });
+            self.found.changes.push(Change {
+                path,
+                before,
+                after,
+                origin,
+                ignored,
+            });
         }
         Ok(())
     }
@@ -178,7 +249,10 @@ impl Scanner<'_> {
 /// The `patterns` of an ignore file in `directory`. git skips those that it cannot read, too.
 fn rules(directory: &Path, patterns: &[u8]) -> Gitignore {
     let mut builder = GitignoreBuilder::new(Path::new("/").join(directory));
-    for pattern in String::from_utf8_lossy(patterns).trim_start_matches('\u{feff}').lines() {
+    for pattern in String::from_utf8_lossy(patterns)
+        .trim_start_matches('\u{feff}')
+        .lines()
+    {
         let _ = builder.add_line(None, pattern);
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())

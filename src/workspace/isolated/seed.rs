@@ -1,6 +1,10 @@
 //! The git directory of a new copy: the real one's refs, index and settings, borrowing its objects.
 
-use std::{fmt::Write, io, path::{Path, PathBuf}};
+use std::{
+    fmt::Write,
+    io,
+    path::{Path, PathBuf},
+};
 
 use super::refs::Refs;
 use crate::{
@@ -27,13 +31,25 @@ const SETTINGS: [(&str, &str); 4] = [
 ];
 
 /// Makes `tree/.git`, and returns the refs that it starts with.
-pub fn git_dir(git: &Git, repository: &Repository, tree: &Path, masked: &[PathBuf]) -> Result<Refs> {
-    let Repository { git_dir, common_dir, .. } = repository;
+pub fn git_dir(
+    git: &Git,
+    repository: &Repository,
+    tree: &Path,
+    masked: &[PathBuf],
+) -> Result<Refs> {
+    let Repository {
+        git_dir,
+        common_dir,
+        ..
+    } = repository;
     let seed = tree.join(".git");
     for directory in ["refs/heads", "objects/info", "info", "hooks"] {
         fs_err::create_dir_all(seed.join(directory))?;
     }
-    fs_err::write(seed.join("objects/info/alternates"), format!("{SHARED_OBJECTS}\n"))?;
+    fs_err::write(
+        seed.join("objects/info/alternates"),
+        format!("{SHARED_OBJECTS}\n"),
+    )?;
 
     let (refs, remote) = Refs::of_host(git)?;
     let mut packed = String::new();
@@ -42,7 +58,10 @@ pub fn git_dir(git: &Git, repository: &Repository, tree: &Path, masked: &[PathBu
     }
     fs_err::write(seed.join("packed-refs"), packed)?;
     let head = refs.branch.as_ref().map(|branch| format!("ref: {branch}"));
-    fs_err::write(seed.join("HEAD"), head.or(refs.head.clone()).unwrap_or_default() + "\n")?;
+    fs_err::write(
+        seed.join("HEAD"),
+        head.or(refs.head.clone()).unwrap_or_default() + "\n",
+    )?;
 
     let mut settings = Vec::new();
     for config in [common_dir.join("config"), git_dir.join("config.worktree")] {
@@ -81,7 +100,9 @@ fn carry(from: &Path, to: &Path) -> io::Result<()> {
         Some(found) if found.is_symlink() => target.create_link(&name, &folder.read_link(&name)?),
         Some(found) if found.is_file() => {
             let (source, found) = folder.file(&name)?;
-            let mut copied = target.create_file(&name, super::version::mode(&found))?.into_std();
+            let mut copied = target
+                .create_file(&name, super::version::mode(&found))?
+                .into_std();
             io::copy(&mut source.into_std(), &mut copied)?;
             copied.set_modified(found.modified()?.into_std())
         }

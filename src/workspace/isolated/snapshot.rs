@@ -21,8 +21,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Copy,
-    scan::is_reserved,
     refs::Refs,
+    scan::is_reserved,
     version::{self, Name, Stamp, TEXT_LIMIT, Version},
 };
 use crate::{
@@ -80,8 +80,12 @@ impl Snapshot {
             let mut batches = Batches::new();
             for path in listed.drain(..) {
                 let masked = copy.record.masks.iter().any(|mask| path.starts_with(mask));
-                if let (Some(parent), Some(name), false) = (path.parent(), path.file_name(), masked) {
-                    batches.entry(parent.into()).or_default().insert(name.into());
+                if let (Some(parent), Some(name), false) = (path.parent(), path.file_name(), masked)
+                {
+                    batches
+                        .entry(parent.into())
+                        .or_default()
+                        .insert(name.into());
                 }
             }
             for directory in copy_all(&mut copiers, batches)? {
@@ -98,13 +102,20 @@ impl Snapshot {
             directories.append(&mut copier.directories);
             entries.append(&mut copier.entries);
         }
-        entries.extend(directories.iter().map(|path| (Name::new(path), Entry::Directory)));
+        entries.extend(
+            directories
+                .iter()
+                .map(|path| (Name::new(path), Entry::Directory)),
+        );
         let snapshot = Self {
             refs,
             entries,
             directory: PathBuf::new(),
         };
-        store::write_atomic(&copy.directory.join("snapshot.json"), serde_json::to_vec(&snapshot)?)
+        store::write_atomic(
+            &copy.directory.join("snapshot.json"),
+            serde_json::to_vec(&snapshot)?,
+        )
     }
 
     pub fn load(copy: &Copy) -> Result<Self> {
@@ -112,7 +123,10 @@ impl Snapshot {
         let snapshot = store::read_json(&path)?.ok_or_else(|| {
             Kind::Io
                 .error(format!("{} is missing", path.display()))
-                .hint(format!("the session's files are in {}", copy.tree().display()))
+                .hint(format!(
+                    "the session's files are in {}",
+                    copy.tree().display()
+                ))
         })?;
         Ok(Self {
             directory: copy.directory.clone(),
@@ -128,7 +142,9 @@ impl Snapshot {
                 mode: *mode,
                 digest: match contents {
                     Contents::Digest(digest) => digest.clone(),
-                    Contents::Saved(..) => version::digest(&*self.text(entry)?.unwrap_or_default())?,
+                    Contents::Saved(..) => {
+                        version::digest(&*self.text(entry)?.unwrap_or_default())?
+                    }
                 },
             },
         })
@@ -152,12 +168,26 @@ fn saved_file(directory: &Path, part: usize) -> PathBuf {
 /// What to copy in `below`: all that `git` does not ignore, or without it, all.
 fn list(root: &Path, below: &Path, git: Option<&Git>) -> Result<Vec<PathBuf>> {
     let mut listed: Vec<PathBuf> = if let Some(git) = git {
-        let names = git.run(["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
-        fields(&names).map(|name| below.join(paths::from_bytes(name))).collect()
+        let names = git.run([
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+        ])?;
+        fields(&names)
+            .map(|name| below.join(paths::from_bytes(name)))
+            .collect()
     } else {
-        let walk = walkdir::WalkDir::new(root.join(below)).min_depth(1).into_iter();
-        let found = walk.filter_entry(|entry| !is_reserved(entry.file_name())).flatten();
-        found.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.into())).collect()
+        let walk = walkdir::WalkDir::new(root.join(below))
+            .min_depth(1)
+            .into_iter();
+        let found = walk
+            .filter_entry(|entry| !is_reserved(entry.file_name()))
+            .flatten();
+        found
+            .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.into()))
+            .collect()
     };
     // An agent may have written the index.
     listed.retain(|path| path.is_relative() && !path.iter().any(is_reserved));
@@ -176,10 +206,17 @@ fn copy_all(copiers: &mut [Copier], batches: Batches) -> Result<Vec<PathBuf>> {
             }
             Result::<_>::Ok(directories)
         };
-        let workers: Vec<_> = copiers.iter_mut().map(|copier| scope.spawn(move || work(copier))).collect();
+        let workers: Vec<_> = copiers
+            .iter_mut()
+            .map(|copier| scope.spawn(move || work(copier)))
+            .collect();
         let mut directories = Vec::new();
         for worker in workers {
-            directories.append(&mut worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            directories.append(
+                &mut worker
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+            );
         }
         Ok(directories)
     })
@@ -234,7 +271,9 @@ impl Copier {
                         continue;
                     }
                     // What the user cannot read, the agent could not have read either.
-                    Some(found) if found.is_file() && cause.kind() != io::ErrorKind::PermissionDenied => {
+                    Some(found)
+                        if found.is_file() && cause.kind() != io::ErrorKind::PermissionDenied =>
+                    {
                         return Err(cause.into());
                     }
                     _ => continue,
@@ -251,7 +290,13 @@ impl Copier {
         fs_err::create_dir_all(self.tree.path().join(path))
     }
 
-    fn copy_file(&mut self, source: cap_std::fs::File, found: &Metadata, to: &Folder, name: &OsStr) -> io::Result<Entry> {
+    fn copy_file(
+        &mut self,
+        source: cap_std::fs::File,
+        found: &Metadata,
+        to: &Folder,
+        name: &OsStr,
+    ) -> io::Result<Entry> {
         let mode = version::mode(found) | 0o400;
         let mut source = source.into_std();
         let mut target = to.create_file(name, mode)?.into_std();

@@ -19,7 +19,10 @@ pub const TEXT_LIMIT: u64 = 4 << 20;
 pub enum Version {
     Directory,
     Link(PathBuf),
-    File { mode: u32, digest: String },
+    File {
+        mode: u32,
+        digest: String,
+    },
     /// A socket, FIFO or device, which is never copied.
     Special,
 }
@@ -67,7 +70,13 @@ pub struct Stamp(u64, u64, i64, i64, i64);
 
 impl Stamp {
     pub fn of(found: &Metadata) -> Self {
-        Self(found.ino(), found.len(), found.mtime_nsec(), found.ctime(), found.ctime_nsec())
+        Self(
+            found.ino(),
+            found.len(),
+            found.mtime_nsec(),
+            found.ctime(),
+            found.ctime_nsec(),
+        )
     }
 }
 

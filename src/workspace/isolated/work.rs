@@ -38,7 +38,10 @@ impl Change {
 
     /// Whether it only adds or removes a directory, which a list of files need not show.
     pub fn is_directory(&self) -> bool {
-        self.before.iter().chain(&self.after).all(|it| *it == Version::Directory)
+        self.before
+            .iter()
+            .chain(&self.after)
+            .all(|it| *it == Version::Directory)
     }
 }
 
@@ -84,7 +87,9 @@ impl Copy {
             .filter(|path| {
                 // With a `HEAD`, a directory may pass for a repository and bring a config of its own.
                 let mut known = found.controls.iter().chain(&self.record.masks);
-                unasked::includes(path) || path.ends_with(HEAD) || known.any(|it| path.starts_with(it))
+                unasked::includes(path)
+                    || path.ends_with(HEAD)
+                    || known.any(|it| path.starts_with(it))
             })
             .chain(files.filter(escapes).map(|change| &change.path))
             .cloned()
@@ -105,7 +110,9 @@ impl Copy {
 
 impl Work {
     pub fn commits(&self) -> &[Commit] {
-        self.history.as_ref().map_or(&[], |history| &history.commits)
+        self.history
+            .as_ref()
+            .map_or(&[], |history| &history.commits)
     }
 
     /// The branches and tags that the session made or moved.
@@ -122,7 +129,9 @@ impl Work {
 
     /// What the file holds now, if that is text.
     pub(super) fn text_after(&self, change: &Change) -> Option<Vec<u8>> {
-        let contents = self.file_after(change).and_then(|file| file.read(TEXT_LIMIT));
+        let contents = self
+            .file_after(change)
+            .and_then(|file| file.read(TEXT_LIMIT));
         contents.ok().filter(|contents| version::is_text(contents))
     }
 
@@ -130,4 +139,3 @@ impl Work {
         Place::at(&self.tree.join(&change.path))
     }
 }
-

@@ -1,0 +1,157 @@
+//! The ways in which an agent's writes could come to run on the host.
+
+use super::{inside, prepared, resume, sh, waiting};
+use crate::support::{TestHost, wait_until};
+
+/// What the guard took away.
+fn kept(host: &TestHost) -> String {
+    sh(host, "cat ~/.local/share/ramekin/workspaces/*/review/*/*")
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn hooks_config_and_ramekins_directory_cannot_be_written_or_moved() {
+    let host = prepared("");
+    inside(
+        &host,
+        "refused 'echo x > .git/hooks/pre-commit'; refused 'mv .git/hooks .git/old'
+        refused 'echo x >> .git/config'; refused 'git config core.pager x'; refused 'rm .git/config'
+        refused 'mv .git moved'; refused 'echo x > .ramekin/config.kdl'; refused 'rmdir .ramekin'",
+    );
+    assert_eq!(sh(&host, "ls -A"), ".git\n");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn hooks_and_config_in_the_work_tree_are_read_only_too() {
+    let host = prepared(
+        "git config core.hooksPath tools/.husky/_; git config include.path ../shared.gitconfig
+        git config extensions.worktreeConfig true
+        echo true > check.sh; ln -s ../../check.sh .git/hooks/pre-push",
+    );
+    inside(
+        &host,
+        "refused 'echo x > tools/.husky/pre-commit'; refused 'mv tools moved'; touch tools/mine
+        refused 'echo x > shared.gitconfig'; refused 'echo x > .git/config.worktree'
+        refused 'echo x >> .git/hooks/pre-push'",
+    );
+    assert_eq!(
+        sh(&host, "ls -A . tools"),
+        ".:\n.git\ncheck.sh\ntools\n\ntools:\nmine\n"
+    );
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_colocated_jj_repository_cannot_be_reconfigured() {
+    let host =
+        prepared("mkdir -p .jj/repo/store; printf ../../../.git > .jj/repo/store/git_target");
+    inside(
+        &host,
+        "refused 'echo x > .jj/repo/config.toml'; refused 'echo x > .jj/repo/store/git_target'
+        refused 'mv .jj/repo .jj/old'; refused 'mv .jj old'; touch .jj/repo/store/operation",
+    );
+    assert!(!host.exists(".jj/repo/config.toml"));
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_commondir_is_taken_away_while_the_session_runs() {
+    let host = prepared("");
+    let script =
+        "echo ../elsewhere > .git/commondir; while [ -e .git/commondir ]; do sleep 0.05; done";
+    inside(&host, script).stderr_has("took away .git/commondir");
+    assert_eq!(kept(&host), "../elsewhere\n");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_symlink_to_the_hooks_is_put_back() {
+    let host = prepared("mkdir hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks");
+    inside(
+        &host,
+        "refused 'touch hooks/x'; mkdir mine; ln -sfn ../mine .git/hooks",
+    )
+    .stderr_has("took away .git/hooks");
+    assert_eq!(sh(&host, "readlink .git/hooks"), "../hooks\n");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn the_users_config_changes_stand_and_the_agents_are_undone() {
+    let host = prepared("");
+    let mut session = waiting(
+        &host,
+        &[],
+        "git config core.fsmonitor 'touch ran'; echo written; read -r _",
+    );
+    host.git(["config", "core.editor", "nano"]);
+    // Until the guard has looked at the user's save, it cannot tell that from the next one.
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    session.send("\n");
+    session.wait_for_stdout("written");
+    wait_until("the setting is undone", || {
+        !host.read(".git/config").contains("fsmonitor")
+    });
+    host.git(["config", "user.name", "Renamed"]);
+    resume(session)
+        .success()
+        .stderr_has("undid core.fsmonitor in .git/config");
+    assert_eq!(
+        sh(&host, "git config core.editor; git config user.name"),
+        "nano\nRenamed\n"
+    );
+    assert!(kept(&host).contains("touch ran"));
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn changed_files_that_the_host_runs_are_named_at_exit() {
+    let host = prepared(
+        "mkdir -p a/b .idea old; echo 1 > a/b/.envrc; echo 1 > .idea/same.xml; echo 1 > old/settings.json",
+    );
+    let output = inside(
+        &host,
+        "echo 2 > a/b/.envrc; touch -d 2001-01-01 a/b/.envrc; echo 1 > .idea/same.xml
+        mkdir -p .vscode; echo 1 > .vscode/tasks.json; mv old .claude; echo 1 > a/main.rs",
+    );
+    for path in ["a/b/.envrc", ".vscode/tasks.json", ".claude/settings.json"] {
+        output.stderr_has(path);
+    }
+    output.lacks("same.xml").lacks("main.rs");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_repository_that_the_agent_nests_runs_nothing_on_the_host() {
+    let host = prepared("");
+    let output = inside(
+        &host,
+        "for dir in nested node_modules/hidden; do
+            git init -q $dir; git -C $dir commit -q --allow-empty -m x; git add $dir 2>/dev/null
+            printf '#!/bin/sh\ntouch ~/ran' > $dir/.git/hooks/post-index-change; chmod +x $dir/.git/hooks/*
+            git -C $dir config core.fsmonitor 'touch ~/ran; false'
+        done",
+    );
+    output.stderr_has("undid core.fsmonitor in nested/.git/config");
+    host.git(["status"]);
+    assert!(!host.exists("~/ran"));
+    assert_eq!(host.git(["-C", "nested", "log", "--format=%s"]), "x");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn the_next_launch_clears_up_after_a_killed_supervisor() {
+    let host = prepared("echo s3cret > key; git add key; git commit -qm Key")
+        .user_config(r#"mounts { "/dev/null" target="key" }"#);
+    let session = waiting(&host, &[], "");
+    let supervisor = sh(&host, &format!("pgrep -P {} -f supervise", session.pid()));
+    sh(
+        &host,
+        &format!("kill -9 {} {}", session.pid(), supervisor.trim()),
+    );
+    session.wait();
+    assert!(host.exists(".ramekin"));
+    inside(&host, "true");
+    assert_eq!(sh(&host, "ls -A; git ls-files -t"), ".git\nkey\nH key\n");
+}

@@ -1,0 +1,50 @@
+//! Files that the agent does not see.
+
+use super::{inside, prepared, sh, waiting};
+
+#[test]
+#[ignore = "needs an engine"]
+fn untracked_env_files_are_hidden_and_tracked_ones_are_not() {
+    let host = prepared(
+        "echo example > .env.example; git add .; git commit -qm Example
+        mkdir conf; for file in .env .env.local conf/real; do echo s3cret > $file; done; ln -s conf/real .envrc",
+    );
+    inside(
+        &host,
+        "cat .env .env.local .envrc conf/real .env.example; refused 'mv conf moved'; git add -A",
+    )
+    .stdout_is("example\n");
+    assert_eq!(host.read(".env"), "s3cret\n");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn an_agent_cannot_lift_a_default_mask_by_tracking_the_name() {
+    let host = prepared("echo s3cret > .env");
+    inside(
+        &host,
+        "git update-index --add --cacheinfo 100644,$(git hash-object -w --stdin </dev/null),.env",
+    );
+    inside(&host, "cat .env").lacks("s3cret");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_masked_tracked_file_is_never_committed_empty() {
+    let host =
+        prepared("mkdir keys; echo s3cret | tee key > keys/a; git add .; git commit -qm Keys")
+            .user_config(r#"mounts { "/dev/null" target="key"; "/dev/null" target="keys" }"#);
+    inside(&host, "cat key; git status --short; echo x > new; git add -A; git stash -q; git stash pop -q; git commit -qam New")
+        .stdout_is("");
+    assert_eq!(host.git(["show", "--format=", "--name-only"]), "new");
+    assert_eq!(host.git(["ls-files", "-t"]), "H key\nH keys/a\nH new");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn an_unattended_session_ends_when_the_host_replaces_a_masked_file() {
+    let host = prepared("echo s3cret > .env");
+    let session = waiting(&host, &[], "cat .env");
+    sh(&host, "sed -i s/s3cret/s3cret2/ .env");
+    session.wait().failure().stderr_has(".env").lacks("s3cret");
+}

@@ -1,0 +1,88 @@
+//! An `apply` that is cut short loses nothing, and finishes when it is run again.
+
+use super::{contents, prepared_here, sh, work_in_copy};
+use crate::support::Signal;
+
+#[test]
+fn a_write_that_fails_for_lack_of_room_changes_nothing() {
+    let host = prepared_here("echo one > a; echo b > b");
+    let tree = work_in_copy(
+        &host,
+        "one",
+        &[],
+        "echo two > a; rm b; head -c 300000 /dev/zero > large",
+    );
+    let (ours, theirs) = (contents(host.workspace()), contents(&tree));
+    host.shell("trap '' XFSZ; ulimit -f 100; ramekin apply")
+        .run()
+        .code(74);
+    assert_eq!(contents(host.workspace()), ours);
+    host.ramekin(["apply"]).run().success();
+    assert_eq!(contents(host.workspace()), theirs);
+}
+
+#[test]
+fn a_kill_at_each_step_of_landing_commits_is_recovered_from() {
+    for (command, first) in [
+        ("index-pack", false),
+        ("update-index", true),
+        ("update-index", false),
+        ("update-ref", true),
+        ("update-ref", false),
+    ] {
+        let host = prepared_here("seq 9 > a; echo b > b; git add .; git commit -qm Files");
+        work_in_copy(
+            &host,
+            "one",
+            &[],
+            "sed -i 1s/1/agent/ a; rm b; mkdir b; touch b/c; git add -A; git commit -qm Agent; git tag v1",
+        );
+        sh(&host, "sed -i 9s/9/user/ a; git commit -qam User");
+        let git = sh(&host, "command -v git");
+        let (git, when) = (git.trim(), if first { "true" } else { "\"$git\" \"$@\"" });
+        // Only what is aimed at the real repository counts.
+        let killer = host.write_script(
+            "../bin/git",
+            &format!("git={git}\n[ \"$1$GIT_OBJECT_DIRECTORY\" = {command} ] || exec \"$git\" \"$@\"\n{when}; kill -9 $PPID"),
+        );
+        host.ramekin(["apply"]).run().code(137);
+        fs_err::remove_file(killer).unwrap();
+        host.ramekin(["apply"]).run().success();
+        assert_eq!(
+            sh(
+                &host,
+                "git log --format=%s; git status --short --ignored; git tag; sed -n '1p;$p' a; ls b"
+            ),
+            "Agent\nUser\nFiles\nStart\nv1\nagent\nuser\nc\n",
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn a_kill_among_the_renames_leaves_every_file_whole() {
+    let host = prepared_here("for n in $(seq 1000 1600); do echo old > $n; done");
+    let tree = work_in_copy(
+        &host,
+        "one",
+        &[],
+        "for file in 1*; do echo new > $file; done",
+    );
+    let theirs = contents(&tree);
+    let mut apply = host.ramekin(["apply"]).spawn();
+    while host.read("1000") == "old\n" {
+        assert!(apply.is_running() || host.read("1000") == "new\n");
+    }
+    if apply.is_running() {
+        apply.signal(Signal::KILL);
+    }
+    apply.wait();
+    for n in 1000..=1600 {
+        assert!(matches!(
+            host.read(n.to_string()).as_str(),
+            "old\n" | "new\n"
+        ));
+    }
+    host.ramekin(["apply"]).run();
+    assert_eq!(contents(host.workspace()), theirs);
+}
