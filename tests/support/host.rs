@@ -6,6 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::{Path, PathBuf};
 
+use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
 
 use super::output::Placeholders;
@@ -252,7 +253,7 @@ impl TestHost {
     }
 
     pub fn ramekin<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Command {
-        self.command(self.root.join("bin/ramekin")).args(args)
+        self.command(self.binary()).args(args)
     }
 
     /// A session in which the stand-in agent runs `script`.
@@ -277,11 +278,42 @@ impl TestHost {
         self.git(["commit", "--quiet", "--message=Change"]);
     }
 
+    /// This host's ramekin processes, those in the background too.
+    pub fn processes(&self) -> Vec<Pid> {
+        let binary = self.binary();
+        let entries = fs_err::read_dir("/proc").into_iter().flatten().flatten();
+        entries
+            .filter(|entry| {
+                entry
+                    .path()
+                    .join("exe")
+                    .read_link()
+                    .is_ok_and(|exe| exe == binary)
+            })
+            .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+            .collect()
+    }
+
+    /// `kill -9` for all of them, with no time for one to notice that another has gone.
+    pub fn kill_processes(&self) {
+        let processes = self.processes();
+        for signal in [Signal::STOP, Signal::KILL] {
+            for &pid in &processes {
+                let _ = rustix::process::kill_process(pid, signal);
+            }
+        }
+    }
+
+    fn binary(&self) -> PathBuf {
+        self.root.join("bin/ramekin")
+    }
+
     /// The build directory may be closed to the user, so the binary is linked or copied here.
     fn install_ramekin(&self) {
         let built = env::var_os("RAMEKIN_TEST_BINARY")
             .unwrap_or_else(|| env!("CARGO_BIN_EXE_ramekin").into());
-        let installed = self.mkdir(self.root.join("bin")).join("ramekin");
+        self.mkdir(self.root.join("bin"));
+        let installed = self.binary();
         if fs_err::hard_link(&built, &installed).is_err() {
             let mut copy = std::process::Command::new("cp");
             assert!(copy.arg(built).arg(installed).status().unwrap().success());
@@ -302,6 +334,7 @@ impl TestHost {
 
 impl Drop for TestHost {
     fn drop(&mut self) {
+        self.kill_processes();
         self.remove_containers();
     }
 }
