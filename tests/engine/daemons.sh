@@ -73,6 +73,8 @@ on_build_daemon() {
     docker --host "$(daemon_address build)" save "${images[@]}" | docker --host "$(daemon_address test)" load --quiet
 }
 
+# The images that were built from the network. The others are of no use to another user.
 list_images() {
-    docker --host "$(daemon_address "$1")" images --filter dangling=false --format '{{.Repository}}:{{.Tag}} {{.ID}}' | sort
+    docker --host "$(daemon_address "$1")" images --format '{{.Repository}}:{{.Tag}} {{.ID}}' |
+        sed -nE '/^(node:|ramekin-(base|npm|packages|test-))/p' | sort
 }

@@ -57,3 +57,23 @@ unpack_old_compose() {
     ' >"$STATE/old-compose/docker-compose"
     chmod 755 "$STATE/old-compose/docker-compose"
 }
+
+# Changes when the tags of ramekin's own images may have.
+ramekin_images_digest() {
+    local builtin=$CHECKOUT/src/builtin
+    digest "$builtin"/image/{*.Dockerfile,install-agent.sh} "$CHECKOUT/src/engine/image/recipe.rs" \
+        <(grep -hE '^\s*(npm|version) ' "$builtin"/agents/*.kdl)
+}
+
+# Has ramekin build every image that needs the network. The layers above them build in the tests.
+build_ramekin_images() {
+    local home=$STATE/image-builder definition
+    cargo build --quiet --locked --manifest-path "$CHECKOUT/Cargo.toml"
+    mkdir -p "$home/.config/ramekin" "$home/app"
+    echo 'profile "tree" { agent "pi"; packages "tree"; }' >"$home/.config/ramekin/config.kdl"
+    for definition in "$CHECKOUT"/src/builtin/agents/*.kdl tree; do
+        env -u XDG_CONFIG_HOME -u XDG_DATA_HOME DOCKER_CONFIG="${DOCKER_CONFIG:-$HOME/.docker}" HOME="$home" \
+            "${CARGO_TARGET_DIR:-$CHECKOUT/target}/debug/ramekin" \
+            -C "$home/app" -p "$(basename "$definition" .kdl)" build >&2
+    done
+}

@@ -11,6 +11,8 @@ host_tools=(
     ssh=openssh-client sshd=openssh-server tmux=tmux zsh=zsh
 )
 engine_tools=(debootstrap=debootstrap dockerd=docker.io ip=iproute2 iptables=iptables tini-static=tini)
+plugins=(docker-compose=5.5.1 docker-buildx)
+devcontainer=@devcontainers/cli@0.91
 
 # apt_install PROGRAM=PACKAGE...: installs the packages whose program is missing.
 apt_install() {
@@ -43,7 +45,13 @@ install_host_tools() {
 
 install_engine() {
     apt_install "${engine_tools[@]}"
-    conda_install "$STATE/plugins" docker-compose=5.5.1 docker-buildx
+    conda_install "$STATE/plugins" "${plugins[@]}"
     mkdir -p "$STATE/client/cli-plugins"
     ln -sf "$STATE"/plugins/bin/docker-{compose,buildx} "$STATE/client/cli-plugins/"
+}
+
+# The benchmark races ramekin against it.
+install_devcontainer() {
+    apt_install npm=npm
+    npm install --prefix "$STATE/devcontainer" --no-audit --no-fund --loglevel error "$devcontainer"
 }
