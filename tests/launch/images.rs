@@ -62,7 +62,7 @@ impl Deref for Project {
 
 impl Drop for Project {
     fn drop(&mut self) {
-        let remove = "grep -oE 'tag ramekin-(project|session):[^ ]+' ~/docker-calls | cut -c 5- | xargs -r docker rmi --force";
+        let remove = "grep -oE 'tag ramekin-(project|for-[a-z-]+):[^ ]+' ~/docker-calls | cut -c 5- | xargs -r docker rmi --force";
         let _ = self.shell(remove).into_std().output();
     }
 }
@@ -254,7 +254,7 @@ RUN NODE_USE_ENV_PROXY=1 node -e "fetch('https://mirror.test').then(r => r.text(
 #[test]
 #[ignore = "needs an engine"]
 fn the_hosts_certificates_are_trusted_in_a_session() {
-    let authority = Authority::new();
+    let authority = Authority::shared();
     let project = Project::on(TestHost::new().stand_in().trusting(&authority), "");
     project.write("authority.pem", authority.pem());
     let script = r#"openssl verify authority.pem && grep -cF "$(sed -n 3p authority.pem)" "$NODE_EXTRA_CA_CERTS""#;

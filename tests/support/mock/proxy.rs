@@ -48,7 +48,7 @@ impl Proxy {
         });
         Self {
             port,
-            authority: Authority::new(),
+            authority: Authority::shared(),
             state,
             _runtime: runtime,
         }
