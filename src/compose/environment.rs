@@ -21,9 +21,11 @@ pub fn of_agent(host: &Host, plan: &Plan, instance: &Instance) -> Vec<Variable> 
             .iter()
             .any(|known| known == terminal)
     };
-    let zone = iana_time_zone::get_timezone()
-        .ok()
-        .filter(|_| host.var("TZ").is_none());
+    // A `TZ` that names one of the host's files would mean nothing inside.
+    let zone = match host.var("TZ").map(|zone| zone.trim_start_matches(':')) {
+        Some(zone) if !zone.starts_with('/') => None,
+        _ => iana_time_zone::get_timezone().ok(),
+    };
     let values = [
         ("HOME", Some(HOME)),
         ("USER", Some(if is_root { "root" } else { "agent" })),
@@ -45,7 +47,7 @@ pub fn of_agent(host: &Host, plan: &Plan, instance: &Instance) -> Vec<Variable> 
         .filter_map(|(name, value)| Some((name, Some(value?.to_owned()))));
     let forwarded = ["TZ", "COLORTERM", "NO_COLOR"]
         .into_iter()
-        .filter(|name| host.var(name).is_some());
+        .filter(|name| host.var(name).is_some() && (*name != "TZ" || zone.is_none()));
     fixed
         .chain(forwarded.map(|name| (name, None)))
         .filter(|(name, _)| plan.env.iter().all(|set| set.value.name != *name))
