@@ -1,4 +1,5 @@
 //! Sessions that outlive a terminal, and the services beside them.
 
 mod background;
+mod output;
 mod services;

@@ -1,9 +1,9 @@
 //! Starting the agent's container, and the tasks that serve it while it runs.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::{
     io::AsyncWriteExt,
     sync::{Semaphore, mpsc},
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     compose::{self, AGENT_SERVICE, Instance},
-    engine::{Container, Streams},
+    engine::{Channel, Container, Streams},
     error::Result,
     gateway::Gateway,
     host::Host,
@@ -28,6 +28,9 @@ use crate::{
 
 /// The most output to hold for a slow reader, or while a question covers the screen.
 const OUTPUT_BUFFER_BYTES: u32 = 1 << 20;
+/// More than the engine and the pipes can hold of a stopped container's output.
+const REMAINDER_BYTES: usize = 16 << 20;
+const SLOW_READER: Duration = Duration::from_millis(300);
 const INPUT_QUEUE: usize = 16;
 const RELAY_RESTART_DELAY: Duration = Duration::from_millis(100);
 
@@ -129,27 +132,9 @@ pub async fn start(
 impl Process {
     /// Sends fail only once the session is over, when these tasks are about to be dropped.
     fn carry(&mut self, streams: Streams, mut queue: mpsc::Receiver<Input>, events: &Events) {
-        let Streams {
-            mut output,
-            mut input,
-        } = streams;
-        let outbox = events.clone();
-        self.tasks.spawn(async move {
-            let room = Arc::new(Semaphore::new(OUTPUT_BUFFER_BYTES as usize));
-            while let Some(Ok((channel, bytes))) = output.next().await {
-                // A small chunk counts for more, and is copied so as not to pin the read buffer.
-                let cost = u32::try_from(bytes.len())
-                    .unwrap_or(u32::MAX)
-                    .clamp(256, OUTPUT_BUFFER_BYTES);
-                let permit = room.clone().acquire_many_owned(cost).await.ok();
-                let _ = outbox.send(Event::Output(Output {
-                    channel,
-                    bytes: Bytes::copy_from_slice(&bytes),
-                    permit,
-                }));
-            }
-            let _ = outbox.send(Event::OutputClosed);
-        });
+        let Streams { output, mut input } = streams;
+        self.tasks
+            .spawn(carry_output(output, self.container.clone(), events.clone()));
         let outbox = events.clone();
         self.tasks.spawn(async move {
             // Input for an agent that has closed its stdin is dropped, as a pipe would.
@@ -187,4 +172,43 @@ impl Process {
         self.tasks
             .spawn_local(async move { drop(action(container).await) });
     }
+}
+
+/// Passes output on no faster than it is read. The engine drops what has not been taken two seconds
+/// after a container stops, so once that happens the remainder is taken at once.
+async fn carry_output(
+    mut output: impl Stream<Item = io::Result<(Channel, Bytes)>> + Unpin,
+    container: Container,
+    events: Events,
+) {
+    let room = Arc::new(Semaphore::new(OUTPUT_BUFFER_BYTES as usize));
+    // It makes progress only while the reader is behind, so most sessions never pay for it.
+    let mut stopped = pin!(
+        async {
+            tokio::time::sleep(SLOW_READER).await;
+            // The engine reports the exit only after those two seconds; a process inside knows at once.
+            let _ = container.output_of(&["cat"]).await;
+            room.add_permits(REMAINDER_BYTES);
+        }
+        .fuse()
+    );
+    while let Some(Ok((channel, bytes))) = output.next().await {
+        // A small chunk counts for more, and is copied so as not to pin the read buffer.
+        let cost = u32::try_from(bytes.len())
+            .unwrap_or(u32::MAX)
+            .clamp(64, OUTPUT_BUFFER_BYTES);
+        let permit = loop {
+            tokio::select! {
+                biased;
+                permit = room.clone().acquire_many_owned(cost) => break permit.ok(),
+                () = &mut stopped => {}
+            }
+        };
+        let _ = events.send(Event::Output(Output {
+            channel,
+            bytes: Bytes::copy_from_slice(&bytes),
+            permit,
+        }));
+    }
+    let _ = events.send(Event::OutputClosed);
 }
