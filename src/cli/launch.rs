@@ -4,16 +4,16 @@ use super::{Context, LaunchOptions, output, progress::ProgressLine, trust};
 use crate::{
     engine::image::Rebuild,
     error::Result,
-    plan::{self, Plan, Request},
+    plan::{Plan, Request, Resolver},
     session::{self, DETACH_KEY, Ended, Ending, Launch, Outcome},
+    workspace::isolated::Copy,
 };
 
 /// Runs `request` in a new session on this terminal or these pipes, or with `-d` in the background.
-pub fn run(context: &Context, request: &Request, options: LaunchOptions) -> Result<u8> {
+pub fn run(context: &Context, request: Request, options: LaunchOptions) -> Result<u8> {
     let options = options.or(context.launch);
     let id = session::new_id()?;
-    let plan = plan::resolve(&context.host, &context.store, request)?;
-    trust::require(context, &plan, options.trust)?;
+    let plan = approved_plan(context, request, options, &id)?;
     let launch = prepare(context, plan, id.clone(), options.rebuild)?;
     let outcome = if options.detach {
         launch.background(&notify)?
@@ -32,6 +32,28 @@ pub fn run(context: &Context, request: &Request, options: LaunchOptions) -> Resu
         return Ok(0);
     }
     conclude(&id, outcome)
+}
+
+/// The plan for session `id`, once the user has accepted what the project asks for.
+pub fn approved_plan(
+    context: &Context,
+    mut request: Request,
+    options: LaunchOptions,
+    id: &str,
+) -> Result<Plan> {
+    let store = &context.store;
+    let resolver = Resolver::load(
+        &context.host,
+        store,
+        request.dir.as_deref(),
+        request.no_workspace.as_deref(),
+    )?;
+    if options.isolate {
+        request.isolated = Some(Copy::path(store, resolver.workspace(), id));
+    }
+    let plan = resolver.resolve(&request)?;
+    trust::require(context, &plan, options.trust)?;
+    Ok(plan)
 }
 
 /// Makes an approved plan ready to start, showing the progress of any build.

@@ -24,5 +24,5 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         dir: args.dir,
         ..context.request(Action::Agent(args.trailing))
     };
-    launch::run(context, &request, args.launch)
+    launch::run(context, request, args.launch)
 }

@@ -28,7 +28,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     let Some(typed) = args.session else {
         return launch::run(
             context,
-            &context.request(Action::Command(command)),
+            context.request(Action::Command(command)),
             args.launch,
         );
     };

@@ -22,6 +22,7 @@ use crate::{
     host::Host,
     plan::Plan,
     store::Store,
+    workspace::isolated::Copy,
 };
 
 /// An unattended agent that prints more than this is stopped.
@@ -47,7 +48,8 @@ pub struct Captured {
 }
 
 impl Launch {
-    /// Finds the engine, builds what is missing and fetches the secrets. No session starts yet.
+    /// Finds the engine, builds what is missing, fetches the secrets and makes any private copy.
+    /// No session starts yet.
     pub fn prepare(
         host: &Host,
         store: &Store,
@@ -67,6 +69,10 @@ impl Launch {
             Ok((engine, facts))
         })?;
         plan.learn(&image_facts)?;
+        // A copy under another id is a mission's, and outlasts its steps.
+        if plan.isolated == Some(Copy::path(store, &plan.workspace, &id)) {
+            Copy::create(&host, store, &plan.workspace, &id, &plan.masked_paths())?;
+        }
         let order = Order {
             id,
             plan,

@@ -30,7 +30,8 @@ use crate::{
     error::{Kind, Result},
     gateway::Gateway,
     host::Host,
-    store::Store,
+    store::{Lock, Store},
+    workspace::isolated::Copy,
 };
 use clients::Clients;
 use session::{Session, Watched};
@@ -91,6 +92,7 @@ struct Supervisor<'a> {
     description: Running,
     clients: Clients,
     directory: Option<Directory>,
+    copy: Option<(Copy, Lock)>,
     guard: Option<Guard>,
     home: Option<Home>,
     gateway: Option<Gateway>,
@@ -132,6 +134,7 @@ impl<'a> Supervisor<'a> {
             description,
             clients,
             directory: None,
+            copy: None,
             guard: None,
             home: None,
             gateway: None,
@@ -145,6 +148,10 @@ impl<'a> Supervisor<'a> {
             host, store, order, ..
         } = self;
         let plan = &order.plan;
+        if let Some(path) = &plan.isolated {
+            let copy = Copy::open(path)?;
+            self.copy = Some((copy.clone(), copy.hold()?));
+        }
         // A killed session's agent may still be at work, and must stop before the guard looks.
         sweep::sweep_if_needed(&order.engine, store).await?;
         let directory = self.directory.insert(Directory::create(store, &order.id)?);
@@ -218,6 +225,11 @@ impl<'a> Supervisor<'a> {
                 .map(|gateway| gateway.farewell())
                 .unwrap_or_default(),
         );
+
+        if let Some((copy, hold)) = self.copy.take() {
+            drop(hold);
+            notices.extend(copy.finish(self.host));
+        }
 
         let ending = Ending { result, notices };
         let (in_background, reported) = (
