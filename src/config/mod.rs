@@ -17,6 +17,8 @@ mod paths;
 mod role;
 mod settings;
 pub mod syntax;
+#[cfg(test)]
+mod tests;
 
 pub use agent::Agent;
 pub use catalog::Config;

@@ -24,7 +24,7 @@ fn rules<'a>(settings: &Merged<'a>) -> impl Iterator<Item = (&'a Entry, &'a Path
 pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Result<()> {
     let mut masks = Vec::new();
     for (entry, written) in rules(settings) {
-        let target = mounts::target(resolver, entry, written)?;
+        
         let hidden = host_paths(resolver, settings, written);
         let mut found = Vec::new();
         for path in hidden.iter().filter(|path| path.exists()) {
@@ -32,8 +32,14 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Re
                 lifts(settings, mount, entry)
             }));
         }
+        if written == plan.workspace.root {
+            return Err(entry
+                .error("this mask would hide the whole workspace")
+                .hint("name what is to be hidden, or use `ramekin ask --no-workspace`"));
+        }
         // With no mount there, it can only mean a part of the image.
-        if plan.mount_at(&target).is_none() && !target.starts_with(HOME) {
+        if plan.mount_at(written).is_none() && !written.starts_with(HOME) {
+            let target = mounts::target(resolver, entry, written)?;
             found.push(mask(target, hidden.iter().any(|path| path.is_dir())));
         }
         masks.extend(found.into_iter().map(|mask| settings.setting(entry, mask)));
@@ -46,16 +52,9 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Re
     // Outer masks go first: one that lies directly in another would show its name.
     masks.sort_by(|a, b| a.value.target.cmp(&b.value.target));
     for mask in masks {
-        let target = &mask.value.target;
-        let is_masked = |plan: &Plan| {
-            plan.mount_at(target)
-                .is_some_and(|at| at.kind == MountKind::Mask)
-        };
-        if plan.mounts.iter().any(|old| old.value.target == *target) && !is_masked(plan) {
-            plan.mounts.retain(|old| old.value.target != *target);
-        }
-        if !is_masked(plan) {
-            plan.mounts.push(mask);
+        let at = plan.mount_at(&mask.value.target);
+        if at.is_none_or(|at| at.kind != MountKind::Mask) {
+            plan.put(mask);
         }
     }
     Ok(())

@@ -13,6 +13,9 @@ use crate::{
 /// The container needs these as they are.
 const SYSTEM: [&str; 4] = ["/proc", "/sys", "/dev", SESSION_FILES];
 
+/// Each one slows every launch, and each is weighed against the others.
+const MAX_MOUNTS: usize = 256;
+
 /// As many symlinks as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
@@ -24,6 +27,12 @@ pub(super) fn rules<'a>(settings: &Merged<'a>) -> impl Iterator<Item = (&'a Entr
 }
 
 pub(super) fn add(plan: &mut Plan, resolver: &Resolver, choice: &Choice) -> Result<()> {
+    let is_mount = |entry: &&Entry| matches!(entry.key.field, "mounts" | "cache");
+    if let Some(extra) = choice.settings.entries().filter(is_mount).nth(MAX_MOUNTS) {
+        return Err(extra
+            .error(format!("a session has at most {MAX_MOUNTS} mounts, masks and caches"))
+            .hint("name a directory instead of each file in it"));
+    }
     let (isolated, access) = (plan.isolated.as_deref(), choice.access());
     let read_only = choice
         .role

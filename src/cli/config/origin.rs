@@ -39,7 +39,7 @@ impl<'a> Origins<'a> {
     /// The place, the profile or role that states the value, and what it overrode.
     pub fn story<T>(&self, setting: &Setting<T>) -> String {
         let one = |origin: &Origin| match &origin.definition {
-            Some(definition) => format!("{} in {definition}", self.place(origin)),
+            Some(definition) => format!("{} ({definition})", self.place(origin)),
             None => self.place(origin),
         };
         let overridden: Vec<_> = setting.overrides.iter().rev().map(one).collect();

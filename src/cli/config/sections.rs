@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     cli::output::WARN,
-    config::{Layer, Secret, Setting, Variable},
+    config::{HostPattern, Layer, Secret, Setting, Variable},
     host::Host,
     plan::{HOME, Mount, MountKind, Plan, shell_words},
 };
@@ -72,7 +72,7 @@ impl Writer<'_> {
         let selector = self.origins.story(&plan.profile);
         section.row(
             format!("profile    {}", plan.profile.value),
-            format!("selected by {selector}"),
+            format!("selected: {selector}"),
         );
         if let Some(description) = &report.description {
             section.row(format!("           {description}"), "");
@@ -119,9 +119,17 @@ impl Writer<'_> {
         for variable in variables {
             let text = match &variable.value.name {
                 name if is_secret(name) => format!("{name} (a placeholder)"),
-                _ => assignment(&variable.value),
+                _ => self.assignment(&variable.value),
             };
             self.row(section, text, variable);
+        }
+    }
+
+    fn assignment(&self, Variable { name, value }: &Variable) -> String {
+        match value {
+            Some(value) => format!("{name}={value}"),
+            None if self.host.var(name).is_some() => format!("{name} (the host's)"),
+            None => format!("{name} (the host's, which is not set)"),
         }
     }
 
@@ -181,7 +189,9 @@ impl Writer<'_> {
             format!("mode       {}", network.mode.value),
             &network.mode,
         );
-        self.list(section, "allow", &network.allow);
+        let is_denied = |rule: &Setting<HostPattern>| network.deny.iter().any(|deny| deny.value.covers(&rule.value));
+        let (overruled, allowed): (Vec<_>, Vec<_>) = network.allow.iter().cloned().partition(is_denied);
+        self.list(section, "allow", &allowed);
         if !self.report.image_is_known && !network.allow.is_empty() {
             section.row(
                 "allow      the registries of the image's npm and apt",
@@ -189,6 +199,7 @@ impl Writer<'_> {
             );
         }
         self.list(section, "deny", &network.deny);
+        self.list(section, "overruled", &overruled);
         self.list(section, "host-port", &network.host_ports);
         self.list(section, "port", &network.ports);
     }
@@ -198,7 +209,7 @@ impl Writer<'_> {
             let text = format!("{:10} {}", service.value.name, service.value.image);
             self.row(section, text, service);
             for variable in &service.value.env {
-                section.row(format!("  {}", assignment(variable)), "");
+                section.row(format!("  {}", self.assignment(variable)), "");
             }
         }
     }
@@ -223,11 +234,4 @@ impl Writer<'_> {
 
 fn is_built_in<T>(setting: &&Setting<T>) -> bool {
     setting.origin.layer == Layer::BuiltIn && setting.overrides.is_empty()
-}
-
-fn assignment(Variable { name, value }: &Variable) -> String {
-    match value {
-        Some(value) => format!("{name}={value}"),
-        None => format!("{name} (the host's)"),
-    }
 }

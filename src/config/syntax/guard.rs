@@ -101,11 +101,18 @@ impl Guard<'_> {
             return;
         }
         let next = self.here();
-        let hint = format!("write `{} {}`", name.typed(), next.typed().trim());
+        let value = match self.peek() {
+            Some(Kind::Literal) => next.typed(),
+            _ => r#""""#,
+        };
+        let hint = format!("write `{} {value}`", name.typed());
         let message = "a name takes its value without `=`";
         self.problems.push(equals.error(message).hint(hint));
-        let gap = self.source.place(name.span.end..next.span.start);
-        self.problems.repair(&gap, " ");
+        // With no value, the name alone would mean something else: the host's variable.
+        if self.peek() == Some(Kind::Literal) {
+            let gap = self.source.place(name.span.end..next.span.start);
+            self.problems.repair(&gap, " ");
+        }
     }
 
     fn entry_or_block(&mut self) -> Result<()> {

@@ -54,9 +54,11 @@ pub fn plain(typed: &str, is_name: bool) -> (String, Spelling) {
     }
     for (open, close) in FALSE_QUOTES {
         if let Some(rest) = typed.strip_prefix(open) {
-            let inside = rest.strip_suffix(close).unwrap_or(rest);
             let message = "strings take straight double quotes";
-            return (quote(inside), Spelling::Mendable(message));
+            return match rest.strip_suffix(close) {
+                Some(inside) => (quote(inside), Spelling::Mendable(message)),
+                None => wrong(message.into(), r#"put a `"` at each end"#),
+            };
         }
     }
     if typed.starts_with(['[', ']', '(']) {
@@ -74,6 +76,10 @@ fn word(typed: &str, is_name: bool) -> (String, Spelling) {
     match typed {
         "true" | "false" | "null" if !is_name => (format!("#{typed}"), Spelling::V1),
         "#true" | "#false" | "#null" if !is_name => (typed.into(), Spelling::V2),
+        _ if typed.starts_with('#') => {
+            let hint = "write `#true` or `#false`; text needs quotes, and a comment starts with `//`";
+            (quote(typed), Spelling::Wrong("this is not a KDL keyword".into(), hint))
+        }
         _ if typed.contains(['/', '\\', '#', '(', ')', '[', ']']) => needs_quotes(),
         _ if is_name => (quote(typed), Spelling::Either),
         _ if !numeric => (quote(typed), Spelling::V2),

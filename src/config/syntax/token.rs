@@ -80,7 +80,7 @@ impl<'a> Lexer<'a> {
             _ if rest.starts_with("/*") => (None, self.block_comment()?),
             '\\' if let Some(length) = continuation(rest) => (None, length),
             _ if let Some(length) = self.string()? => (Some(Kind::Literal), length),
-            '#' if !is_keyword(&rest[1..word(rest)]) => {
+            '#' if self.is_shell_comment() => {
                 self.mend("`#` does not start a comment", "write `//`", "//");
                 (None, line())
             }
@@ -94,6 +94,13 @@ impl<'a> Lexer<'a> {
                 falsely_quoted(rest).unwrap_or_else(|| word(rest)),
             ),
         })
+    }
+
+    /// After a name, `#fff` is more likely a value that lacks its quotes.
+    fn is_shell_comment(&self) -> bool {
+        let before = self.source.text()[..self.at].trim_end_matches(is_space);
+        let starts_line = before.is_empty() || before.ends_with(is_newline);
+        starts_line || word(self.rest().trim_start_matches('#')) == 0
     }
 
     fn mend(&mut self, message: &str, hint: &str, replacement: &str) {
@@ -158,12 +165,6 @@ impl<'a> Lexer<'a> {
     }
 }
 
-fn is_keyword(word: &str) -> bool {
-    ["true", "false", "null"]
-        .iter()
-        .any(|keyword| word.trim_end_matches(',').eq_ignore_ascii_case(keyword))
-}
-
 /// The length of a backslash that joins two lines, with the line break.
 fn continuation(text: &str) -> Option<usize> {
     let mut rest = text[1..].trim_start_matches(is_space);
@@ -194,7 +195,8 @@ fn word(text: &str) -> usize {
     for (at, character) in text.char_indices() {
         let (before, rest) = text.split_at(at);
         let comment = rest.starts_with("//") || rest.starts_with("/*");
-        if ends_word(character) || comment && !path && !before.ends_with(':') {
+        let comma = character == ',' && at > 0 && rest[1..].starts_with(char::is_whitespace);
+        if ends_word(character) || comma || comment && !path && !before.ends_with(':') {
             return at;
         }
         path |= character == '/';
