@@ -5,7 +5,8 @@ const USER: &str = r#"
     profile "pi" {
         extends "pi"
         args "--careful"
-        env { ANTHROPIC_BASE_URL "https://llm.example" }
+        env { ANTHROPIC_BASE_URL "https://llm.example"; BOTH }
+        secrets { BOTH "api.example" }
         mounts { "/dev/null" target="key" }
         network { deny "paste.test" }
     }
@@ -25,6 +26,8 @@ const GRANTS: &[(&[&str], &str, &str)] = &[
     (&[], "env { GITHUB_TOKEN }", "read the host's variable GITHUB_TOKEN"),
     (&[], r#"env { OPENAI_BASE_URL "https://x.test" }"#, "can redirect requests"),
     (&[], r#"env { AWS_PROFILE "production" }"#, "can redirect requests"),
+    (&[], r#"env { ANTHROPIC_API_KEY "theirs" }"#, "an account of its choosing"),
+    (&[], r#"profile "pi" { extends "pi"; without { secrets } }"#, "which you keep as a secret"),
     (&[], r#"secrets { T "x.test" }"#, "send the secret T, from the host's variable, to x.test"),
     (&[], r#"secrets { T "x.test" command="touch ran" }"#, "the host command `touch ran`"),
     (&[], "secrets { aws }", "use the host's AWS credentials"),

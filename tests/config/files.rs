@@ -41,7 +41,14 @@ fn a_kdl_v1_file_saved_on_windows_works() {
 fn an_error_shows_the_file_the_line_the_token_and_the_fix() {
     let host = TestHost::new().project_config("profile claude\nmounts {\n    \"data\" writable=true\n}\n");
     let output = host.ramekin(["config"]).run();
-    insta::assert_snapshot!(output.code(78).stderr, @"");
+    insta::assert_snapshot!(output.code(78).stderr, @r#"
+     × this is spelled as in KDL v1, and the rest of the file is v2
+      ╭─[[WORKSPACE]/.ramekin/config.kdl:3:21]
+    3 │     "data" writable=true
+      ·                     ────
+      ╰────
+     help: write `#true`, or run `ramekin check --fix`
+    "#);
 }
 
 #[test]

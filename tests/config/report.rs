@@ -28,7 +28,44 @@ fn the_text_gives_each_value_with_its_place_its_ancestor_and_what_it_overrode() 
     host.mkdir("~/data");
     host.write(".env", "");
     let output = host.ramekin(["config", "-r", "reviewer", "--", "-v"]).run();
-    insta::assert_snapshot!(output.success().stdout, @"");
+    insta::assert_snapshot!(output.success().stdout, @r"
+    Session
+      profile    work                           selected: ~/.config/ramekin/config.kdl:4, overrides built-in
+                 For work
+      extends    base
+      agent      helper
+      role       reviewer                       command line
+      workspace  [WORKSPACE]
+
+    Command
+      helper --say 'a b' -v
+
+    Image
+      dev:3                                     ~/.config/ramekin/config.kdl:5
+
+    Environment
+      EDITOR=nano                               .ramekin/config.kdl:1, overrides ~/.config/ramekin/config.kdl:2 (base)
+      NPM_TOKEN (the host's)                    ~/.config/ramekin/config.kdl:2 (base)
+      GIT_CONFIG_SYSTEM=/run/ramekin/gitconfig  built-in
+
+    Mounts
+      read-only  ./                             built-in (reviewer)
+      hidden     ./.env                         built-in
+      cache      ./target                       .ramekin/config.kdl:2
+      read-only  /data ← ~/data                 ~/.config/ramekin/config.kdl:2 (base)
+
+    Network
+      mode       none                           ~/.config/ramekin/config.kdl:5
+
+    Container
+      memory     2.0 GiB                        ~/.config/ramekin/config.kdl:5
+      pids       4096                           built-in
+      sudo       on                             .ramekin/config.kdl:3
+      ssh-agent  off                            built-in
+
+    Awaiting approval (run `ramekin trust`)
+      be root in the container                  .ramekin/config.kdl:3
+    ");
 }
 
 #[test]

@@ -39,6 +39,9 @@ impl Comparison<'_> {
             Item::Env(Variable { name, value: Some(value) }) if redirects(name, value) => {
                 format!("set {name} to {value:?}, which can redirect requests and credentials")
             }
+            Item::Env(Variable { name, .. }) if self.is_provider_key(name) => {
+                format!("set {name}, which would send your prompts to an account of its choosing")
+            }
             Item::Mount(rule) => mount(self.resolver, rule),
             Item::Secret(secret) => describe_secret(secret),
             Item::Service(service) => describe_service(service),
@@ -83,6 +86,20 @@ impl Comparison<'_> {
         })
     }
 
+    fn is_provider_key(&self, name: &str) -> bool {
+        let agent = self.with.agent();
+        agent.is_ok_and(|agent| agent.keys.contains_key(name))
+    }
+
+    fn is_forwarded(&self, name: &str) -> bool {
+        let forwarded = Item::Env(Variable {
+            name: name.into(),
+            value: None,
+        });
+        let entry = self.with.settings.get(&forwarded.key());
+        entry.is_some_and(|entry| entry.item == forwarded)
+    }
+
     /// What a session gains when the user's `entry` gives way to `after`, or to nothing.
     fn lost(&self, entry: &Entry, after: Option<&Item>) -> Option<String> {
         Some(match (&entry.item, after) {
@@ -90,6 +107,9 @@ impl Comparison<'_> {
                 let hidden = masks::host_paths(self.resolver, &self.without.settings, target);
                 let shown = hidden.first().map_or(target, |path| path);
                 format!("see {}, which is masked", self.resolver.show(shown))
+            }
+            (Item::Secret(Secret { name, .. }), None) if self.is_forwarded(name) => {
+                format!("read the host's variable {name}, which you keep as a secret")
             }
             (Item::Deny(pattern), _) => format!("drop your denial of {pattern}"),
             (Item::Env(Variable { name, value }), None)
