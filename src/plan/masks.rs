@@ -24,7 +24,6 @@ fn rules<'a>(settings: &Merged<'a>) -> impl Iterator<Item = (&'a Entry, &'a Path
 pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Result<()> {
     let mut masks = Vec::new();
     for (entry, written) in rules(settings) {
-        
         let hidden = host_paths(resolver, settings, written);
         let mut found = Vec::new();
         for path in hidden.iter().filter(|path| path.exists()) {

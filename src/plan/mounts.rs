@@ -30,7 +30,9 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, choice: &Choice) -> Resu
     let is_mount = |entry: &&Entry| matches!(entry.key.field, "mounts" | "cache");
     if let Some(extra) = choice.settings.entries().filter(is_mount).nth(MAX_MOUNTS) {
         return Err(extra
-            .error(format!("a session has at most {MAX_MOUNTS} mounts, masks and caches"))
+            .error(format!(
+                "a session has at most {MAX_MOUNTS} mounts, masks and caches"
+            ))
             .hint("name a directory instead of each file in it"));
     }
     let (isolated, access) = (plan.isolated.as_deref(), choice.access());

@@ -20,42 +20,146 @@ const USER: &str = r#"
 /// The launch's arguments, the project's config, and words from what it then asks for.
 const GRANTS: &[(&[&str], &str, &str)] = &[
     (&[], r#"mounts { "~/.ssh" }"#, "read ~/.ssh"),
-    (&[], r#"mounts { "." target="/w" writable=#true }"#, "read and write ./, mounted at /w"),
-    (&[], r#"mounts { "link" }"#, "read ~/.ssh, where the symlink ./link leads"),
+    (
+        &[],
+        r#"mounts { "." target="/w" writable=#true }"#,
+        "read and write ./, mounted at /w",
+    ),
+    (
+        &[],
+        r#"mounts { "link" }"#,
+        "read ~/.ssh, where the symlink ./link leads",
+    ),
     (&[], r#"mounts { ".env" }"#, "see ./.env, which is masked"),
-    (&[], "env { GITHUB_TOKEN }", "read the host's variable GITHUB_TOKEN"),
-    (&[], r#"env { OPENAI_BASE_URL "https://x.test" }"#, "can redirect requests"),
-    (&[], r#"env { AWS_PROFILE "production" }"#, "can redirect requests"),
-    (&[], r#"env { ANTHROPIC_API_KEY "theirs" }"#, "an account of its choosing"),
-    (&[], r#"profile "pi" { extends "pi"; without { secrets } }"#, "which you keep as a secret"),
-    (&[], r#"secrets { T "x.test" }"#, "send the secret T, from the host's variable, to x.test"),
-    (&[], r#"secrets { T "x.test" command="touch ran" }"#, "the host command `touch ran`"),
+    (
+        &[],
+        "env { GITHUB_TOKEN }",
+        "read the host's variable GITHUB_TOKEN",
+    ),
+    (
+        &[],
+        r#"env { OPENAI_BASE_URL "https://x.test" }"#,
+        "can redirect requests",
+    ),
+    (
+        &[],
+        r#"env { AWS_PROFILE "production" }"#,
+        "can redirect requests",
+    ),
+    (
+        &[],
+        r#"env { ANTHROPIC_API_KEY "theirs" }"#,
+        "an account of its choosing",
+    ),
+    (
+        &[],
+        r#"profile "pi" { extends "pi"; without { secrets } }"#,
+        "which you keep as a secret",
+    ),
+    (
+        &[],
+        r#"secrets { T "x.test" }"#,
+        "send the secret T, from the host's variable, to x.test",
+    ),
+    (
+        &[],
+        r#"secrets { T "x.test" command="touch ran" }"#,
+        "the host command `touch ran`",
+    ),
     (&[], "secrets { aws }", "use the host's AWS credentials"),
     (&[], r#"network { allow "x.test" }"#, "reach x.test"),
     (&[], r#"network "open""#, "reach any host"),
-    (&[], "network { host-ports 5432 }", "reach port 5432 of this machine"),
+    (
+        &[],
+        "network { host-ports 5432 }",
+        "reach port 5432 of this machine",
+    ),
     (&[], "ports 3000", "listen on port 3000"),
     (&[], r#"image "x:1""#, "run in the image x:1"),
     (&[], r#"packages "ruby""#, "install the package ruby"),
-    (&[], r#"services { db image="x:1" { env { KEY } } }"#, "service db, with the host's variable KEY"),
+    (
+        &[],
+        r#"services { db image="x:1" { env { KEY } } }"#,
+        "service db, with the host's variable KEY",
+    ),
     (&[], "sudo #true", "be root"),
     (&[], "ssh-agent #true", "use your ssh agent"),
-    (&[], r#"limits memory="2g""#, "raise the memory limit to 2.0 GiB"),
+    (
+        &[],
+        r#"limits memory="2g""#,
+        "raise the memory limit to 2.0 GiB",
+    ),
     (&[], "limits pids=100000", "raise the pids limit"),
-    (&[], r#"profile "claude""#, "use the profile `claude` instead of `pi`"),
-    (&[], r#"profile "pi" { agent "claude" }"#, "run the agent claude"),
-    (&[], r#"profile "pi" { extends "pi"; args "-x" }"#, "the arguments: --careful -x"),
-    (&[], r#"profile "pi" { extends "pi"; without { args } }"#, "without your arguments"),
-    (&[], r#"profile "pi" { extends "pi"; without { mounts } }"#, "see ./key, which is masked"),
-    (&[], r#"profile "pi" { extends "pi"; without { deny } }"#, "drop your denial of paste.test"),
-    (&[], r#"profile "pi" { extends "pi"; without { env } }"#, "drop your ANTHROPIC_BASE_URL"),
-    (&[], r#"agent "pi" { extends "pi"; version "0.0.1" }"#, "define the agent pi"),
-    (&["-p", "strict"], r#"network "filtered""#, "where you allow none"),
-    (&["-p", "strict"], r#"profile "base" { network "none" }"#, "drop your cpus limit"),
-    (&["-p", "strict"], r#"profile "strict" { extends "strict"; without { role } }"#, "write to the workspace"),
-    (&["-r", "reviewer"], r#"role "reviewer" { prompt "x" }"#, "which the role `reviewer` forbids"),
-    (&["-r", "planner"], r#"role "planner" { workspace "read-only" { writable "src" } }"#, "write to src"),
-    (&["-p", "off"], r#"profile "off" { extends "off"; disabled #false }"#, "enable your disabled profile"),
+    (
+        &[],
+        r#"profile "claude""#,
+        "use the profile `claude` instead of `pi`",
+    ),
+    (
+        &[],
+        r#"profile "pi" { agent "claude" }"#,
+        "run the agent claude",
+    ),
+    (
+        &[],
+        r#"profile "pi" { extends "pi"; args "-x" }"#,
+        "the arguments: --careful -x",
+    ),
+    (
+        &[],
+        r#"profile "pi" { extends "pi"; without { args } }"#,
+        "without your arguments",
+    ),
+    (
+        &[],
+        r#"profile "pi" { extends "pi"; without { mounts } }"#,
+        "see ./key, which is masked",
+    ),
+    (
+        &[],
+        r#"profile "pi" { extends "pi"; without { deny } }"#,
+        "drop your denial of paste.test",
+    ),
+    (
+        &[],
+        r#"profile "pi" { extends "pi"; without { env } }"#,
+        "drop your ANTHROPIC_BASE_URL",
+    ),
+    (
+        &[],
+        r#"agent "pi" { extends "pi"; version "0.0.1" }"#,
+        "define the agent pi",
+    ),
+    (
+        &["-p", "strict"],
+        r#"network "filtered""#,
+        "where you allow none",
+    ),
+    (
+        &["-p", "strict"],
+        r#"profile "base" { network "none" }"#,
+        "drop your cpus limit",
+    ),
+    (
+        &["-p", "strict"],
+        r#"profile "strict" { extends "strict"; without { role } }"#,
+        "write to the workspace",
+    ),
+    (
+        &["-r", "reviewer"],
+        r#"role "reviewer" { prompt "x" }"#,
+        "which the role `reviewer` forbids",
+    ),
+    (
+        &["-r", "planner"],
+        r#"role "planner" { workspace "read-only" { writable "src" } }"#,
+        "write to src",
+    ),
+    (
+        &["-p", "off"],
+        r#"profile "off" { extends "off"; disabled #false }"#,
+        "enable your disabled profile",
+    ),
 ];
 
 /// A host whose `docker` leaves a mark and fails.
@@ -69,7 +173,9 @@ fn host() -> TestHost {
 }
 
 fn pending(host: &TestHost, args: &[&str]) -> Vec<String> {
-    column(&plan(host, args)["grants"], "summary", |grant| grant["approved"] == false)
+    column(&plan(host, args)["grants"], "summary", |grant| {
+        grant["approved"] == false
+    })
 }
 
 fn approve(host: &TestHost) {
@@ -82,8 +188,14 @@ fn each_kind_of_grant_stops_a_launch_until_it_is_approved() {
     for (args, project, words) in GRANTS {
         host.write(".ramekin/config.kdl", project);
         let output = host.ramekin(["--json"]).args(*args).run();
-        assert_eq!(output.code(77).stderr_has(words).json()["error"]["kind"], "untrusted");
-        assert!(!host.exists("~/docker-ran") && !host.exists("ran"), "{project}");
+        assert_eq!(
+            output.code(77).stderr_has(words).json()["error"]["kind"],
+            "untrusted"
+        );
+        assert!(
+            !host.exists("~/docker-ran") && !host.exists("ran"),
+            "{project}"
+        );
         approve(&host);
         assert_eq!(pending(&host, args), [""; 0], "{project}");
         host.ramekin(["trust", "--revoke"]).run().success();
@@ -111,9 +223,15 @@ fn what_stays_inside_or_narrows_needs_no_approval() {
 fn an_edit_asks_again_only_for_what_it_adds() {
     let host = host().project_config(r#"network { allow "a.test" "b.test" }"#);
     approve(&host);
-    host.write(".ramekin/config.kdl", "// The docs.\n\nenv { A \"1\" }\nnetwork {\n    allow b.test\n}");
+    host.write(
+        ".ramekin/config.kdl",
+        "// The docs.\n\nenv { A \"1\" }\nnetwork {\n    allow b.test\n}",
+    );
     assert_eq!(pending(&host, &[]), [""; 0]);
-    host.write(".ramekin/config.kdl", r#"network { allow "a.test" "b.test:22" }"#);
+    host.write(
+        ".ramekin/config.kdl",
+        r#"network { allow "a.test" "b.test:22" }"#,
+    );
     assert_eq!(pending(&host, &[]), ["reach b.test:22"]);
 }
 
@@ -123,7 +241,10 @@ fn a_build_is_approved_by_its_instructions_and_the_files_that_it_copies() {
     let dockerfile = "FROM ramekin-agent\nCOPY setup.sh /\nRUN sh /setup.sh\n";
     host.write(".ramekin/Dockerfile", dockerfile);
     host.write("setup.sh", "true");
-    host.ramekin([]).run().code(77).stderr_has("build .ramekin/Dockerfile");
+    host.ramekin([])
+        .run()
+        .code(77)
+        .stderr_has("build .ramekin/Dockerfile");
     assert!(!host.exists("~/docker-ran"));
     approve(&host);
 
@@ -148,7 +269,10 @@ fn a_symlink_that_is_turned_elsewhere_asks_again() {
 #[test]
 fn a_repository_cannot_lead_the_users_own_mount_out_of_the_workspace() {
     let host = host().user_config(r#"mounts { "link" target="/fixtures" }"#);
-    host.ramekin([]).run().code(77).stderr_has("read ~/.ssh, where the symlink ./link leads");
+    host.ramekin([])
+        .run()
+        .code(77)
+        .stderr_has("read ~/.ssh, where the symlink ./link leads");
 }
 
 #[test]

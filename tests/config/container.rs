@@ -3,7 +3,8 @@
 use crate::support::TestHost;
 
 /// Prints each of its arguments that can be written.
-const WRITABLE: &str = r#"for path; do (echo x >> "$path") 2>/dev/null && echo "$path"; done; true"#;
+const WRITABLE: &str =
+    r#"for path; do (echo x >> "$path") 2>/dev/null && echo "$path"; done; true"#;
 
 fn writable(host: &TestHost, args: &[&str], paths: &[&str]) -> String {
     let session = host.ramekin(args.iter().copied()).script(WRITABLE);
@@ -39,10 +40,12 @@ fn ramekins_state_cannot_be_seen_or_moved_through_a_mount_above_it() {
         .stand_in()
         .user_config(r#"mounts { "~/.local" target="/local" writable=#true }"#);
     host.mkdir("~/.local");
-    host.session("ls -A /local/share/ramekin; touch /local/share/mine; ! mv /local/share /local/moved")
-        .run()
-        .success()
-        .stdout_is("");
+    host.session(
+        "ls -A /local/share/ramekin; touch /local/share/mine; ! mv /local/share /local/moved",
+    )
+    .run()
+    .success()
+    .stdout_is("");
     assert!(host.exists("~/.local/share/mine"));
 }
 
@@ -53,7 +56,13 @@ fn a_second_mount_of_the_workspace_has_the_same_protections() {
         .workspace_named("code/app")
         .stand_in()
         .user_config(r#"mounts { ".." target="/code" writable=#true }"#);
-    let paths = ["/code/new", "/code/app/new", "/code/app/.git/hooks/pre-commit", "/code/app/.git/config", "/code/app/.ramekin/config.kdl"];
+    let paths = [
+        "/code/new",
+        "/code/app/new",
+        "/code/app/.git/hooks/pre-commit",
+        "/code/app/.git/config",
+        "/code/app/.ramekin/config.kdl",
+    ];
     assert_eq!(writable(&host, &[], &paths), "/code/new\n/code/app/new\n");
     assert_eq!(writable(&host, &["-r", "reviewer"], &paths), "/code/new\n");
     assert_eq!(writable(&host, &["--isolate"], &paths), "/code/new\n");
@@ -71,17 +80,35 @@ fn a_read_only_role_writes_only_its_exceptions_and_caches() {
     host.write("src/main.rs", "");
     host.write("docs/draft", "");
     host.commit_all();
-    let paths = ["new", "src/main.rs", "/src/main.rs", ".git/HEAD", "docs/page", "target/built"];
-    assert_eq!(writable(&host, &["-r", "docs"], &paths), "docs/page\ntarget/built\n");
-    host.ramekin(["-r", "docs"]).script("git log --oneline && git diff && cat target/built").run().success();
-    assert_eq!(host.git(["status", "--porcelain", "--ignored"]), "?? docs/page");
+    let paths = [
+        "new",
+        "src/main.rs",
+        "/src/main.rs",
+        ".git/HEAD",
+        "docs/page",
+        "target/built",
+    ];
+    assert_eq!(
+        writable(&host, &["-r", "docs"], &paths),
+        "docs/page\ntarget/built\n"
+    );
+    host.ramekin(["-r", "docs"])
+        .script("git log --oneline && git diff && cat target/built")
+        .run()
+        .success();
+    assert_eq!(
+        host.git(["status", "--porcelain", "--ignored"]),
+        "?? docs/page"
+    );
 }
 
 #[test]
 #[ignore = "needs an engine"]
 fn with_a_read_only_aws_directory_a_role_profile_can_cache_and_the_host_is_unchanged() {
     for existing in ["~/.aws/sso", "~/.aws/cli/cache"] {
-        let host = TestHost::new().stand_in().user_config(r#"mounts { "~/.aws" }"#);
+        let host = TestHost::new()
+            .stand_in()
+            .user_config(r#"mounts { "~/.aws" }"#);
         host.write("~/.aws/config", "[profile a]\nrole_arn = x\n");
         host.mkdir(existing);
         let files = || host.shell("find ~/.aws -ls").run().stdout;
@@ -105,5 +132,8 @@ fn an_approved_project_gets_what_it_asked_for() {
     host.session("true").run().code(77);
     assert_eq!(host.containers(), [""; 0]);
     host.ramekin(["trust", "--yes"]).run().success();
-    host.session("echo $GREETING $MODE; cat .envrc").run().success().stdout_is("hello 0755\nuse flake\n");
+    host.session("echo $GREETING $MODE; cat .envrc")
+        .run()
+        .success()
+        .stdout_is("hello 0755\nuse flake\n");
 }

@@ -9,7 +9,10 @@ use ramekin::config::{
 fn every_kdl_example_is_valid_config() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let top = walkdir::WalkDir::new(root).max_depth(1);
-    let pages = top.into_iter().chain(walkdir::WalkDir::new(root.join("docs"))).flatten();
+    let pages = top
+        .into_iter()
+        .chain(walkdir::WalkDir::new(root.join("docs")))
+        .flatten();
     let paths = Paths {
         home: "/home/a".into(),
         workspace: "/app".into(),
@@ -22,7 +25,10 @@ fn every_kdl_example_is_valid_config() {
             let source = Source::new(&page.path().to_string_lossy(), Layer::User, example);
             let mut problems = Problems::default();
             let config = Config::parse(vec![source], None, &paths, &mut problems);
-            for agent in config.agent_names().filter(|name| config.agent_node(name).is_some()) {
+            for agent in config
+                .agent_names()
+                .filter(|name| config.agent_node(name).is_some())
+            {
                 problems.keep(config.agent(agent));
             }
             assert_eq!(problems.errors, [], "in\n{example}");

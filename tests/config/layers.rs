@@ -17,7 +17,10 @@ fn the_command_line_selects_over_the_project_over_the_user() {
     assert_eq!(plan(&host, &[])["profile"]["name"], "claude");
     let host = host.project_config(r#"profile "codex""#);
     let profile = &plan(&host, &[])["profile"];
-    assert_eq!((&profile["name"], &profile["origin"]["layer"]), (&json!("codex"), &json!("project")));
+    assert_eq!(
+        (&profile["name"], &profile["origin"]["layer"]),
+        (&json!("codex"), &json!("project"))
+    );
     assert_eq!(plan(&host, &["-p", "gemini"])["profile"]["name"], "gemini");
 }
 
@@ -36,7 +39,10 @@ fn a_higher_layer_wins_and_remembers_what_it_overrode() {
         assert_eq!(variable["value"], value);
         assert_eq!(variable["origin"]["layer"], layer);
         assert_eq!(variable["origin"]["line"], line);
-        assert_eq!(column(&variable["overrides"], "layer", |_| true), overridden);
+        assert_eq!(
+            column(&variable["overrides"], "layer", |_| true),
+            overridden
+        );
     }
 }
 
@@ -46,9 +52,15 @@ fn lists_accumulate_across_layers() {
         .user_config(r#"packages "ruby"; network { deny "a.test" }"#)
         .project_config(r#"packages "jq" "ruby"; network { deny "b.test" }"#);
     let plan = plan(&host, &[]);
-    assert_eq!(column(&plan["image"]["packages"], "name", |_| true), ["jq", "ruby"]);
+    assert_eq!(
+        column(&plan["image"]["packages"], "name", |_| true),
+        ["jq", "ruby"]
+    );
     let stated = |rule: &serde_json::Value| rule["origin"]["layer"] != "built-in";
-    assert_eq!(column(&plan["network"]["deny"], "host", stated), ["a.test", "b.test"]);
+    assert_eq!(
+        column(&plan["network"]["deny"], "host", stated),
+        ["a.test", "b.test"]
+    );
 }
 
 #[test]
@@ -59,7 +71,16 @@ fn the_command_ends_with_the_profiles_args_and_then_the_runs() {
     );
     assert_eq!(
         plan(&host, &["-p", "mine", "--", "--model", "b"])["command"],
-        json!(["helper", "--yes", "--system-file", "/run/ramekin/prompt.md", "--model", "a", "--model", "b"])
+        json!([
+            "helper",
+            "--yes",
+            "--system-file",
+            "/run/ramekin/prompt.md",
+            "--model",
+            "a",
+            "--model",
+            "b"
+        ])
     );
 }
 
@@ -86,9 +107,16 @@ fn a_profile_that_cannot_run_is_an_error_and_nothing_else_is_chosen() {
         ("nameless", "config-invalid", "did you mean `claude`?"),
     ] {
         let output = host.ramekin(["config", "--json", "-p", name]).run();
-        assert_eq!(output.code(78).stderr_has(words).json()["error"]["kind"], kind, "{name}");
+        assert_eq!(
+            output.code(78).stderr_has(words).json()["error"]["kind"],
+            kind,
+            "{name}"
+        );
     }
-    assert_eq!(plan(&host, &["-p", "on"])["profile"]["extends"], json!(["off"]));
+    assert_eq!(
+        plan(&host, &["-p", "on"])["profile"]["extends"],
+        json!(["off"])
+    );
 }
 
 #[test]
@@ -100,6 +128,12 @@ fn no_role_applies_unasked_and_the_command_line_beats_the_profile() {
         json!([plan["role"]["name"], workspace["writable"]])
     };
     assert_eq!(role_and_access(&[]), json!([null, true]));
-    assert_eq!(role_and_access(&["-p", "second"]), json!(["reviewer", false]));
-    assert_eq!(role_and_access(&["-p", "second", "-r", "curator"]), json!(["curator", true]));
+    assert_eq!(
+        role_and_access(&["-p", "second"]),
+        json!(["reviewer", false])
+    );
+    assert_eq!(
+        role_and_access(&["-p", "second", "-r", "curator"]),
+        json!(["curator", true])
+    );
 }

@@ -2,7 +2,9 @@ use super::{column, find, plan};
 use crate::support::TestHost;
 
 fn targets(host: &TestHost, args: &[&str], kind: &str) -> Vec<String> {
-    let mut targets = column(&plan(host, args)["mounts"], "target", |it| it["kind"] == kind);
+    let mut targets = column(&plan(host, args)["mounts"], "target", |it| {
+        it["kind"] == kind
+    });
     targets.sort();
     targets
 }
@@ -14,10 +16,16 @@ fn masks(host: &TestHost) -> Vec<String> {
 #[test]
 fn a_missing_source_matters_only_if_its_mount_survives() {
     let host = TestHost::new().user_config(r#"mounts { "~/gone" target="/data" }"#);
-    host.ramekin(["config"]).run().code(78).stderr_has("[HOME]/gone does not exist");
+    host.ramekin(["config"])
+        .run()
+        .code(78)
+        .stderr_has("[HOME]/gone does not exist");
     let host = host.project_config(r#"mounts { "data" target="/data" }"#);
     host.mkdir("data");
-    assert_eq!(find(&plan(&host, &[])["mounts"], "target", "/data")["source"], "[WORKSPACE]/data");
+    assert_eq!(
+        find(&plan(&host, &[])["mounts"], "target", "/data")["source"],
+        "[WORKSPACE]/data"
+    );
 }
 
 #[test]
@@ -32,7 +40,14 @@ fn a_mask_holds_on_every_mount_that_shows_its_file() {
     host.write("config/key", "k");
     host.symlink("config/key", "key");
     host.write(".env", "A=1");
-    let expected = ["/a/private", "/again/.env", "/again/config/key", "/b/private", "[WORKSPACE]/.env", "[WORKSPACE]/config/key"];
+    let expected = [
+        "/a/private",
+        "/again/.env",
+        "/again/config/key",
+        "/b/private",
+        "[WORKSPACE]/.env",
+        "[WORKSPACE]/config/key",
+    ];
     assert_eq!(masks(&host), expected);
 }
 
@@ -49,17 +64,24 @@ fn a_mask_hides_a_lower_mount_inside_it_and_yields_to_a_higher_one() {
 
 #[test]
 fn a_mask_of_nothing_is_no_mount() {
-    let host = TestHost::new().user_config(r#"mounts { "/dev/null" target="secrets"; "/dev/null" target="~/.ssh/id" }"#);
+    let host = TestHost::new()
+        .user_config(r#"mounts { "/dev/null" target="secrets"; "/dev/null" target="~/.ssh/id" }"#);
     assert_eq!(masks(&host), [""; 0]);
-    host.ramekin(["config"]).run().stdout_has("secrets does not exist, so its mask hides nothing");
+    host.ramekin(["config"])
+        .run()
+        .stdout_has("secrets does not exist, so its mask hides nothing");
 }
 
 #[test]
 fn a_mask_hides_the_users_own_agent_config_too() {
-    let host = TestHost::new().user_config(r#"mounts { "/dev/null" target="~/.claude/skills/private" }"#);
+    let host =
+        TestHost::new().user_config(r#"mounts { "/dev/null" target="~/.claude/skills/private" }"#);
     host.write("~/.claude/skills/private/SKILL.md", "");
     let masks = targets(&host, &["-p", "claude"], "mask");
-    assert!(masks.contains(&"/root/.claude/skills/private".into()), "{masks:?}");
+    assert!(
+        masks.contains(&"/root/.claude/skills/private".into()),
+        "{masks:?}"
+    );
 }
 
 #[test]
@@ -80,19 +102,46 @@ fn ramekins_state_is_hidden_from_a_mount_that_contains_it() {
 #[test]
 fn mounts_that_would_break_the_sandbox_are_refused() {
     for (mount, words) in [
-        (r#""~/.local/share/ramekin/logins""#, "is ramekin's own state"),
-        (r#""~/.config" writable=#true"#, "change ramekin's own config"),
-        (r#""~/dotfiles" writable=#true"#, "change ramekin's own config"),
-        (r#"".ramekin" writable=#true"#, "change ramekin's own config"),
-        (r#"".git/hooks" target="/hooks" writable=#true"#, "steers programs on the host"),
+        (
+            r#""~/.local/share/ramekin/logins""#,
+            "is ramekin's own state",
+        ),
+        (
+            r#""~/.config" writable=#true"#,
+            "change ramekin's own config",
+        ),
+        (
+            r#""~/dotfiles" writable=#true"#,
+            "change ramekin's own config",
+        ),
+        (
+            r#"".ramekin" writable=#true"#,
+            "change ramekin's own config",
+        ),
+        (
+            r#"".git/hooks" target="/hooks" writable=#true"#,
+            "steers programs on the host",
+        ),
         (r#""~""#, "it is the container's home"),
         (r#""~/dotfiles" target="sub/..""#, "it is the workspace"),
-        (r#""~/dotfiles" target="/tmp/../run/ramekin/x""#, "the container needs it"),
-        (r#""~/dotfiles" target="file""#, "is a file, so a directory cannot be mounted on it"),
-        (r#""/dev/null" target=".""#, "would hide the whole workspace"),
+        (
+            r#""~/dotfiles" target="/tmp/../run/ramekin/x""#,
+            "the container needs it",
+        ),
+        (
+            r#""~/dotfiles" target="file""#,
+            "is a file, so a directory cannot be mounted on it",
+        ),
+        (
+            r#""/dev/null" target=".""#,
+            "would hide the whole workspace",
+        ),
     ] {
         let host = TestHost::new().user_config(format!("mounts {{ {mount} }}"));
-        host.symlink(host.write("~/dotfiles/more.kdl", ""), "~/.config/ramekin/more.kdl");
+        host.symlink(
+            host.write("~/dotfiles/more.kdl", ""),
+            "~/.config/ramekin/more.kdl",
+        );
         for directory in ["~/.local/share/ramekin/logins", ".ramekin", ".git/hooks"] {
             host.mkdir(directory);
         }
@@ -106,8 +155,14 @@ fn a_target_behind_a_symlink_is_where_the_link_leads() {
     let host = TestHost::new().project_config("cache { target; \"out/x\" }");
     host.symlink("build/debug", "target");
     host.symlink("/mnt/big", "out");
-    assert_eq!(targets(&host, &[], "cache"), ["/mnt/big/x", "[WORKSPACE]/build/debug"]);
-    for (destination, words) in [("/run/ramekin", "the container needs it"), ("target", "a loop of symlinks")] {
+    assert_eq!(
+        targets(&host, &[], "cache"),
+        ["/mnt/big/x", "[WORKSPACE]/build/debug"]
+    );
+    for (destination, words) in [
+        ("/run/ramekin", "the container needs it"),
+        ("target", "a loop of symlinks"),
+    ] {
         host.symlink(destination, "target");
         host.ramekin(["config"]).run().code(78).stderr_has(words);
     }
@@ -117,13 +172,21 @@ fn a_target_behind_a_symlink_is_where_the_link_leads() {
 fn a_caches_name_cannot_lead_out_of_the_store() {
     let host = TestHost::new().project_config(r#"cache { "../../../../.ssh" "/x" }"#);
     let plan = plan(&host, &[]);
-    let source = find(&plan["mounts"], "target", "/x")["source"].as_str().unwrap();
-    assert!(source.contains("/caches/ssh-") && !source.contains(".."), "{source}");
+    let source = find(&plan["mounts"], "target", "/x")["source"]
+        .as_str()
+        .unwrap();
+    assert!(
+        source.contains("/caches/ssh-") && !source.contains(".."),
+        "{source}"
+    );
 }
 
 #[test]
 fn too_many_mounts_are_refused() {
     let names: Vec<_> = (0..5000).map(|number| format!("c{number}")).collect();
     let host = TestHost::new().project_config(format!("cache {{ {} }}", names.join(";")));
-    host.ramekin(["config"]).run().code(78).stderr_has("at most 256 mounts, masks and caches");
+    host.ramekin(["config"])
+        .run()
+        .code(78)
+        .stderr_has("at most 256 mounts, masks and caches");
 }

@@ -73,7 +73,10 @@ fn the_json_has_the_documented_shape() {
     let host = TestHost::new().user_config(BEDROCK);
     host.mkdir("~/.aws");
     let plan = plan(&host, &["-p", "pi-bedrock"]);
-    assert_eq!((&plan["profile"]["agent"], &plan["workspace"]), (&json!("pi"), &json!("[WORKSPACE]")));
+    assert_eq!(
+        (&plan["profile"]["agent"], &plan["workspace"]),
+        (&json!("pi"), &json!("[WORKSPACE]"))
+    );
     let origin = json!({
         "layer": "profile", "file": "[HOME]/.config/ramekin/config.kdl", "line": 5,
         "definition": "pi-bedrock", "in_project": false,
@@ -83,7 +86,10 @@ fn the_json_has_the_documented_shape() {
         json!({ "name": "AWS_PROFILE", "value": null, "origin": origin, "overrides": [] })
     );
     let mount = find(&plan["mounts"], "target", "/root/.aws");
-    assert_eq!((&mount["source"], &mount["writable"]), (&json!("[HOME]/.aws"), &json!(false)));
+    assert_eq!(
+        (&mount["source"], &mount["writable"]),
+        (&json!("[HOME]/.aws"), &json!(false))
+    );
 }
 
 #[test]
@@ -97,16 +103,28 @@ fn no_form_prints_a_host_value_runs_a_command_needs_docker_or_writes() {
     let files = || host.shell("find .. | sort").run().stdout;
     let before = files();
     for form in [&[][..], &["--json"], &["--compose"]] {
-        host.ramekin(["config"]).args(form).run().success().stdout_has("TOKEN").lacks("hunter2");
+        host.ramekin(["config"])
+            .args(form)
+            .run()
+            .success()
+            .stdout_has("TOKEN")
+            .lacks("hunter2");
     }
     assert_eq!(files(), before);
 }
 
 #[test]
 fn a_secret_is_shown_with_its_source_and_hosts() {
-    let host = TestHost::new().user_config(r#"secrets { TOKEN "a.test" "b.test" command="op read x" }"#);
-    host.ramekin(["config"]).run().stdout_has("TOKEN, from the host command `op read x`").stdout_has("to a.test b.test");
-    assert_eq!(find(&plan(&host, &[])["secrets"], "name", "TOKEN")["hosts"], json!(["a.test", "b.test"]));
+    let host =
+        TestHost::new().user_config(r#"secrets { TOKEN "a.test" "b.test" command="op read x" }"#);
+    host.ramekin(["config"])
+        .run()
+        .stdout_has("TOKEN, from the host command `op read x`")
+        .stdout_has("to a.test b.test");
+    assert_eq!(
+        find(&plan(&host, &[])["secrets"], "name", "TOKEN")["hosts"],
+        json!(["a.test", "b.test"])
+    );
 }
 
 #[test]

@@ -189,8 +189,14 @@ impl Writer<'_> {
             format!("mode       {}", network.mode.value),
             &network.mode,
         );
-        let is_denied = |rule: &Setting<HostPattern>| network.deny.iter().any(|deny| deny.value.covers(&rule.value));
-        let (overruled, allowed): (Vec<_>, Vec<_>) = network.allow.iter().cloned().partition(is_denied);
+        let is_denied = |rule: &Setting<HostPattern>| {
+            network
+                .deny
+                .iter()
+                .any(|deny| deny.value.covers(&rule.value))
+        };
+        let (overruled, allowed): (Vec<_>, Vec<_>) =
+            network.allow.iter().cloned().partition(is_denied);
         self.list(section, "allow", &allowed);
         if !self.report.image_is_known && !network.allow.is_empty() {
             section.row(

@@ -77,8 +77,12 @@ fn word(typed: &str, is_name: bool) -> (String, Spelling) {
         "true" | "false" | "null" if !is_name => (format!("#{typed}"), Spelling::V1),
         "#true" | "#false" | "#null" if !is_name => (typed.into(), Spelling::V2),
         _ if typed.starts_with('#') => {
-            let hint = "write `#true` or `#false`; text needs quotes, and a comment starts with `//`";
-            (quote(typed), Spelling::Wrong("this is not a KDL keyword".into(), hint))
+            let hint =
+                "write `#true` or `#false`; text needs quotes, and a comment starts with `//`";
+            (
+                quote(typed),
+                Spelling::Wrong("this is not a KDL keyword".into(), hint),
+            )
         }
         _ if typed.contains(['/', '\\', '#', '(', ')', '[', ']']) => needs_quotes(),
         _ if is_name => (quote(typed), Spelling::Either),

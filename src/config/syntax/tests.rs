@@ -17,10 +17,18 @@ fn outline(nodes: &[Node]) -> String {
     let one = |node: &Node| {
         let args = node.args.iter().map(|arg| format!("[{}]", arg.text()));
         let properties = node.properties.iter();
-        let properties = properties.map(|(key, value)| format!("{}=[{}]", key.text(), value.text()));
-        let block = node.children.iter().map(|block| format!("{{{}}}", outline(block)));
+        let properties =
+            properties.map(|(key, value)| format!("{}=[{}]", key.text(), value.text()));
+        let block = node
+            .children
+            .iter()
+            .map(|block| format!("{{{}}}", outline(block)));
         let parts = [node.name().to_owned()].into_iter().chain(args);
-        parts.chain(properties).chain(block).collect::<Vec<_>>().join(" ")
+        parts
+            .chain(properties)
+            .chain(block)
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     nodes.iter().map(one).collect::<Vec<_>>().join("; ")
 }
@@ -38,7 +46,11 @@ fn complaint(text: &str) -> (usize, String, String) {
     let error = read(text).1.first().expect_err(text);
     assert!(error.hint.is_some(), "no fix for {text:?}");
     let excerpt = &error.excerpts[0];
-    (excerpt.line, excerpt.text[excerpt.token.clone()].into(), error.message)
+    (
+        excerpt.line,
+        excerpt.text[excerpt.token.clone()].into(),
+        error.message,
+    )
 }
 
 #[test]
@@ -48,25 +60,38 @@ fn a_file_means_the_same_however_it_was_saved() {
         format!("\u{feff}{clean}"),
         clean.replace('\n', "\r\n"),
         clean.replace('\n', "\r"),
-        clean.replace('\n', " \n").replace("one ", "one").replace("two ", "two"),
+        clean
+            .replace('\n', " \n")
+            .replace("one ", "one")
+            .replace("two ", "two"),
         clean.replace("    ", "\t"),
         clean.replace("a \"", "a\u{a0}\""),
         clean.trim_end().into(),
     ];
     for text in [clean.into()].into_iter().chain(saved) {
-        assert_eq!(meaning(&text), "a [x] k=[true] {b [one\n\n two]}", "{text:?}");
+        assert_eq!(
+            meaning(&text),
+            "a [x] k=[true] {b [one\n\n two]}",
+            "{text:?}"
+        );
     }
 }
 
 #[test]
 fn numbers_keep_their_spelling() {
-    assert_eq!(meaning("a 0755 1.10 1_000 0x1F 1e3 +7"), "a [0755] [1.10] [1_000] [0x1F] [1e3] [+7]");
+    assert_eq!(
+        meaning("a 0755 1.10 1_000 0x1F 1e3 +7"),
+        "a [0755] [1.10] [1_000] [0x1F] [1e3] [+7]"
+    );
 }
 
 #[test]
 fn a_file_in_kdl_v1_is_read() {
     let v1 = "a r\"C:\\x\" r#\"say \"hi\"\"# \"x\\/y\" \"one\r\ntwo\" on=true { b false }";
-    assert_eq!(meaning(v1), "a [C:\\x] [say \"hi\"] [x/y] [one\ntwo] on=[true] {b [false]}");
+    assert_eq!(
+        meaning(v1),
+        "a [C:\\x] [say \"hi\"] [x/y] [one\ntwo] on=[true] {b [false]}"
+    );
 }
 
 #[test]
@@ -74,7 +99,13 @@ fn in_a_mixed_file_the_error_points_at_the_v1_token() {
     let text = "agent pi\nmounts {\n  \"x\" writable=true\n}";
     let (line, token, _) = complaint(text);
     assert_eq!((line, token.as_str()), (3, "true"));
-    assert!(read(text).1.errors[0].hint.as_ref().unwrap().contains("#true"));
+    assert!(
+        read(text).1.errors[0]
+            .hint
+            .as_ref()
+            .unwrap()
+            .contains("#true")
+    );
 }
 
 #[test]
@@ -86,27 +117,66 @@ fn comments_of_every_kind_are_left_out() {
 #[test]
 fn mistakes_are_shown_at_their_token() {
     for (text, line, token, message) in [
-        ("a\nb 'x y'", 2, "'x y'", "strings take straight double quotes"),
+        (
+            "a\nb 'x y'",
+            2,
+            "'x y'",
+            "strings take straight double quotes",
+        ),
         ("a “x”", 1, "“x”", "strings take straight double quotes"),
         ("a target=/x", 1, "/x", "this needs quotes"),
-        ("URL https://x.test/a", 1, "https://x.test/a", "this needs quotes"),
+        (
+            "URL https://x.test/a",
+            1,
+            "https://x.test/a",
+            "this needs quotes",
+        ),
         ("a memory=8g", 1, "8g", "this needs quotes"),
         ("COLOR #fff", 1, "#fff", "this is not a KDL keyword"),
         ("a\r\n# note", 2, "#", "`#` does not start a comment"),
-        ("env { A=\"x\" }", 1, "=", "a name takes its value without `=`"),
+        (
+            "env { A=\"x\" }",
+            1,
+            "=",
+            "a name takes its value without `=`",
+        ),
         ("a \"x\", \"y\"", 1, ",", "values take no commas"),
         ("a x, y", 1, ",", "values take no commas"),
-        ("a \"C:\\Users\"", 1, "\"C:\\Users\"", "`\\U` is not an escape"),
+        (
+            "a \"C:\\Users\"",
+            1,
+            "\"C:\\Users\"",
+            "`\\U` is not an escape",
+        ),
         ("a \"x\nb \"y\"\n", 1, "\"", "this string is never closed"),
-        ("a \"say \"hi\"\"", 1, "hi", "this touches the value before it"),
+        (
+            "a \"say \"hi\"\"",
+            1,
+            "hi",
+            "this touches the value before it",
+        ),
         ("a {\n b {\n}", 1, "{", "this `{` is never closed"),
         ("a\n}", 2, "}", "this `}` closes nothing"),
         ("a\n{\n}", 2, "{", "this block belongs to no node"),
-        ("a { b } c", 1, "c", "nothing can follow a block on its line"),
+        (
+            "a { b } c",
+            1,
+            "c",
+            "nothing can follow a block on its line",
+        ),
         ("\u{feff}a /* b", 1, "/*", "this comment is never closed"),
-        ("a \"\u{202e}\"", 1, "\"\u{202e}\"", "the invisible character \\u{202e} is here"),
+        (
+            "a \"\u{202e}\"",
+            1,
+            "\"\u{202e}\"",
+            "the invisible character \\u{202e} is here",
+        ),
     ] {
-        assert_eq!(complaint(text), (line, token.into(), message.into()), "{text:?}");
+        assert_eq!(
+            complaint(text),
+            (line, token.into(), message.into()),
+            "{text:?}"
+        );
     }
 }
 
@@ -116,7 +186,10 @@ fn reading_goes_on_after_a_mistake_and_the_repairs_mend_it() {
     let (nodes, problems) = read(text);
     assert_eq!(problems.errors.len(), 5);
     let repaired = problems.repaired("test.kdl", text);
-    assert_eq!(repaired, "\u{feff}// note\r\na \"x\" \"/y\" k=#true // kept\r\nb { C \"d\" }\r\n");
+    assert_eq!(
+        repaired,
+        "\u{feff}// note\r\na \"x\" \"/y\" k=#true // kept\r\nb { C \"d\" }\r\n"
+    );
     assert_eq!(meaning(&repaired), outline(&nodes));
 }
 
@@ -139,21 +212,31 @@ fn what_would_crash_or_stall_the_kdl_crate_is_refused() {
     ] {
         let errors = read(&text).1.errors;
         assert!((1..=100).contains(&errors.len()), "{}", &text[..20]);
-        assert!(errors.iter().all(|error| error.excerpts[0].text.len() <= 400));
+        assert!(
+            errors
+                .iter()
+                .all(|error| error.excerpts[0].text.len() <= 400)
+        );
     }
 }
 
 #[test]
 fn valid_files_that_would_crash_or_stall_the_kdl_crate_are_read() {
     assert_eq!(meaning(&format!("/*{}*/ a", "* ".repeat(30_000))), "a");
-    assert_eq!(meaning(&format!("{}{}", "a /-{".repeat(8), "}".repeat(8))), "a");
+    assert_eq!(
+        meaning(&format!("{}{}", "a /-{".repeat(8), "}".repeat(8))),
+        "a"
+    );
 }
 
 #[test]
 fn the_limits_are_64_kib_and_eight_blocks() {
     let nested = |depth| "a {".repeat(depth) + &"}".repeat(depth);
     assert!(read(&nested(8)).1.errors.is_empty());
-    assert_eq!(complaint(&nested(9)).2, "blocks are nested more than 8 deep");
+    assert_eq!(
+        complaint(&nested(9)).2,
+        "blocks are nested more than 8 deep"
+    );
     assert_eq!(meaning(&" ".repeat(MAX_BYTES)), "");
     let error = read(&" ".repeat(MAX_BYTES + 1)).1.first().unwrap_err();
     assert_eq!(error.message, "test.kdl is larger than 64 KiB");
@@ -162,7 +245,9 @@ fn the_limits_are_64_kib_and_eight_blocks() {
 /// Pieces of KDL, right and wrong, in any order.
 fn soup() -> impl Strategy<Value = String> {
     let pieces = r##"a|r|é|0|1.5|-|.|true|#true|#|"x"|"|"""|#"|"#|'|“|\|\n|\u{41}|{|}|;|=|,|(|/|//|/*|*/|/-"##;
-    let spaces = [" ", " ", " ", " ", "\n", "\n", "\r\n", "\t", "\0", "\u{feff}", "\u{2028}"];
+    let spaces = [
+        " ", " ", " ", " ", "\n", "\n", "\r\n", "\t", "\0", "\u{feff}", "\u{2028}",
+    ];
     let pieces: Vec<_> = pieces.split('|').chain(spaces).collect();
     prop::collection::vec(prop::sample::select(pieces), 0..14).prop_map(|pieces| pieces.concat())
 }

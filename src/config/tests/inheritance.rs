@@ -57,7 +57,12 @@ fn scalars_replace_keys_merge_and_lists_and_args_accumulate() {
 fn inheritance_reaches_any_depth() {
     let mut text = String::from("profile \"p0\" { args \"0\" }\n");
     for level in 1..1200 {
-        writeln!(text, r#"profile "p{level}" {{ extends "p{}"; args "{level}" }}"#, level - 1).unwrap();
+        writeln!(
+            text,
+            r#"profile "p{level}" {{ extends "p{}"; args "{level}" }}"#,
+            level - 1
+        )
+        .unwrap();
     }
     let expected: Vec<_> = (0..1200).map(|level| level.to_string()).collect();
     assert_eq!(profile(&config(&text, ""), "p1199").args(), expected);
@@ -78,20 +83,32 @@ fn without_at_a_middle_level_holds_below_it_until_the_entry_is_stated_again() {
         profile "bottom" { extends "middle"; env { B } }"#,
         "",
     );
-    assert_eq!(sources(&profile(&config, "bottom")), ["env C from top", "env B from bottom"]);
+    assert_eq!(
+        sources(&profile(&config, "bottom")),
+        ["env C from top", "env B from bottom"]
+    );
     assert_eq!(sources(&profile(&config, "top")).len(), 7);
 }
 
 #[test]
 fn a_without_that_drops_nothing_is_pointed_out() {
-    let config = config(r#"profile "a" { extends "pi"; without { mounts "~/.aw" } }"#, "");
+    let config = config(
+        r#"profile "a" { extends "pi"; without { mounts "~/.aw" } }"#,
+        "",
+    );
     let warnings = config.inherit(Family::Profile, "a").unwrap().warnings;
-    assert_eq!(warnings[0].message, "`a` does not inherit `~/.aw`, so nothing is dropped");
+    assert_eq!(
+        warnings[0].message,
+        "`a` does not inherit `~/.aw`, so nothing is dropped"
+    );
 }
 
 #[test]
 fn a_redefinition_replaces_the_whole_profile() {
-    let config = config(r#"profile "a" { agent "pi"; args "x" }"#, r#"profile "a" { agent "claude" }"#);
+    let config = config(
+        r#"profile "a" { agent "pi"; args "x" }"#,
+        r#"profile "a" { agent "claude" }"#,
+    );
     assert_eq!(sources(&profile(&config, "a")), ["agent  from a"]);
 }
 
@@ -168,8 +185,17 @@ fn an_agent_may_extend_its_own_name_but_not_go_round() {
         "",
     );
     let pi = config.agent("pi").unwrap();
-    assert_eq!((&*pi.command[0], pi.version.as_deref()), ("pi", Some("1.2.3")));
-    assert!(config.agent("a").unwrap_err().message.ends_with("a → b → a"));
+    assert_eq!(
+        (&*pi.command[0], pi.version.as_deref()),
+        ("pi", Some("1.2.3"))
+    );
+    assert!(
+        config
+            .agent("a")
+            .unwrap_err()
+            .message
+            .ends_with("a → b → a")
+    );
 }
 
 /// What one profile of a chain says about one of a few paths or hosts.

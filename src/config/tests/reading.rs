@@ -15,8 +15,14 @@ fn complaint(text: &str) -> String {
 
 #[test]
 fn args_keep_their_order_and_several_nodes_concatenate() {
-    let config = config(r#"profile "a" { args "--provider" "amazon-bedrock"; args "-v" "-v" }"#, "");
-    assert_eq!(profile(&config, "a").args(), ["--provider", "amazon-bedrock", "-v", "-v"]);
+    let config = config(
+        r#"profile "a" { args "--provider" "amazon-bedrock"; args "-v" "-v" }"#,
+        "",
+    );
+    assert_eq!(
+        profile(&config, "a").args(),
+        ["--provider", "amazon-bedrock", "-v", "-v"]
+    );
 }
 
 #[test]
@@ -25,7 +31,10 @@ fn args_take_only_strings() {
         ("args 42", "expected a string, not `42`"),
         (r#"args model="x""#, "`args` takes no properties"),
         (r#"args "x" { "y" }"#, "`args` takes no block"),
-        (r#"args "\u{0}""#, "a NUL character cannot be passed to a program"),
+        (
+            r#"args "\u{0}""#,
+            "a NUL character cannot be passed to a program",
+        ),
     ] {
         let text = format!("profile \"a\" {{\n\n{node}\n}}");
         assert_eq!(complaint(&text), format!("user.kdl:3: {message}"));
@@ -48,7 +57,14 @@ fn env_values_arrive_as_typed() {
         Item::Env(variable) => variable.value.as_deref(),
         other => panic!("{other:?}"),
     });
-    let expected = [Some("3000"), Some("0755"), Some("1.10"), Some("true"), Some(""), None];
+    let expected = [
+        Some("3000"),
+        Some("0755"),
+        Some("1.10"),
+        Some("true"),
+        Some(""),
+        None,
+    ];
     assert_eq!(values.collect::<Vec<_>>(), expected);
 }
 
@@ -66,14 +82,28 @@ fn sources_start_on_the_host_and_targets_in_the_container() {
             target: target.into(),
             writable: false,
         };
-        assert_eq!(items(&format!("mounts {{ {written} }}")), [Item::Mount(rule)]);
+        assert_eq!(
+            items(&format!("mounts {{ {written} }}")),
+            [Item::Mount(rule)]
+        );
     }
 }
 
 #[test]
 fn memory_counts_in_powers_of_two_however_it_is_spelled() {
-    for size in ["\"8g\"", "\"8G\"", "\"8GB\"", "\"8 GiB\"", "\"8192m\"", "8589934592"] {
-        assert_eq!(items(&format!("limits memory={size}")), [Item::Memory(8 << 30)], "{size}");
+    for size in [
+        "\"8g\"",
+        "\"8G\"",
+        "\"8GB\"",
+        "\"8 GiB\"",
+        "\"8192m\"",
+        "8589934592",
+    ] {
+        assert_eq!(
+            items(&format!("limits memory={size}")),
+            [Item::Memory(8 << 30)],
+            "{size}"
+        );
     }
 }
 
@@ -81,21 +111,39 @@ fn memory_counts_in_powers_of_two_however_it_is_spelled() {
 fn what_could_be_misread_is_refused() {
     for (text, message) in [
         ("enviroment { A }", "unknown node `enviroment`"),
-        (r#"mounts { "a" writeable=#true }"#, "unknown property `writeable`"),
-        (r#"mounts { "a" writable=#true writable=#false }"#, "`writable` is given twice"),
+        (
+            r#"mounts { "a" writeable=#true }"#,
+            "unknown property `writeable`",
+        ),
+        (
+            r#"mounts { "a" writable=#true writable=#false }"#,
+            "`writable` is given twice",
+        ),
         (r#"mounts { "a" writable="false" }"#, "expected a boolean"),
         (r#"mounts { "a" "/b" }"#, "a mount has one source"),
         (r#"mounts { "/dev/null" }"#, "does not say what it hides"),
-        (r#"mounts { "/dev/null" target="$HOME/.ssh" }"#, "do not expand variables"),
+        (
+            r#"mounts { "/dev/null" target="$HOME/.ssh" }"#,
+            "do not expand variables",
+        ),
         (r#"mounts { "~bob/x" }"#, "only for your own home"),
         (r#"mounts "a""#, "go in a block"),
         (r#"env { A "1" B "2" }"#, "`A` takes one value"),
         (r#"env { "A=b" }"#, "cannot be the name of a variable"),
         ("env { A #null }", "expected a string"),
-        (r#"packages "git; curl x | sh""#, "cannot be the name of a package"),
-        (r#"packages "--allow-unauthenticated""#, "cannot be the name of a package"),
+        (
+            r#"packages "git; curl x | sh""#,
+            "cannot be the name of a package",
+        ),
+        (
+            r#"packages "--allow-unauthenticated""#,
+            "cannot be the name of a package",
+        ),
         (r#"image "x\nRUN y""#, "cannot be the name of an image"),
-        (r#"services { "../x" image="y" }"#, "cannot be the name of an agent or a service"),
+        (
+            r#"services { "../x" image="y" }"#,
+            "cannot be the name of an agent or a service",
+        ),
         ("services { db }", "has no image"),
         ("limits memory=8", "not a limit for `memory`"),
         ("limits pids=-1", "not a limit for `pids`"),
@@ -103,11 +151,20 @@ fn what_could_be_misread_is_refused() {
         (r#"allow "a.test""#, "belongs in `network`"),
         (r#"agent "claude""#, "belongs in a profile"),
         (r#"role "r" { env { A } }"#, "narrows and never grants"),
-        (r#"role "r" { workspace "read-only" { writable "../x" } }"#, "not a path inside"),
+        (
+            r#"role "r" { workspace "read-only" { writable "../x" } }"#,
+            "not a path inside",
+        ),
         (r#"role "auto" {}"#, "cannot be called `auto`"),
-        (r#"profile "a" { extends "b"; extends "c" }"#, "names one parent"),
+        (
+            r#"profile "a" { extends "b"; extends "c" }"#,
+            "names one parent",
+        ),
         (r#"mission "m" {}"#, "has no steps"),
-        (r#"mission "m" { step "a"; step "a" }"#, "two steps are called `a`"),
+        (
+            r#"mission "m" { step "a"; step "a" }"#,
+            "two steps are called `a`",
+        ),
     ] {
         let complaint = complaint(text);
         assert!(complaint.contains(message), "{text}: {complaint}");
@@ -152,7 +209,11 @@ fn built_in_roles_are_short_and_use_every_built_in_directive() {
         used.extend(role.directives.into_iter().map(|(name, _)| name));
     }
     assert!(used.iter().eq(config.directives().keys()));
-    for step in config.missions().values().flat_map(|mission| &mission.steps) {
+    for step in config
+        .missions()
+        .values()
+        .flat_map(|mission| &mission.steps)
+    {
         config.role(step.role.as_ref().unwrap()).unwrap();
     }
 }
