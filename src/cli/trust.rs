@@ -9,13 +9,13 @@ use super::{
 };
 use crate::{
     error::{Kind, Result},
-    plan::{self, Approvals, Grant, Plan, Request, Resolver},
+    plan::{self, Action, Approvals, Grant, Plan, Resolver},
     text::printable,
     workspace::Workspace,
 };
 
 /// Review and approve what this project's config asks for
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone, Copy)]
 pub struct Args {
     /// Approve without being asked
     #[arg(short, long)]
@@ -34,12 +34,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     let root = &resolver.workspace().root;
     let mut grants = resolver.all_grants()?;
     // A launch that cannot be planned would add nothing to the list, and leave the user guessing.
-    let request = Request {
-        profile: context.profile.clone(),
-        role: context.role.clone(),
-        ..Request::default()
-    };
-    match resolver.resolve(&request) {
+    match resolver.resolve(&context.request(Action::default())) {
         Ok(plan) => grants.extend(plan.grants),
         Err(error) if grants.is_empty() => return Err(error),
         Err(error) => output::note(format!("whatever you approve, a launch will fail: {error}")),

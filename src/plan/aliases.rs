@@ -72,8 +72,8 @@ fn seen_at(plan: &Plan, alias: &Mount, path: &Path) -> Option<PathBuf> {
 /// A file of the workspace that is shown without its credentials is shown so everywhere.
 fn repeat_substitutes(plan: &mut Plan, alias: &Mount) {
     let repeated: Vec<_> = (plan.files.iter())
+        .filter(|(path, _)| path.starts_with(&alias.source) && **path != alias.source)
         .filter(|(path, _)| plan.mount_above(path).is_some_and(Mount::shows_workspace))
-        .filter(|(path, _)| **path != alias.source)
         .filter_map(|(path, text)| Some((seen_at(plan, alias, path)?, text.clone())))
         .collect();
     plan.files.extend(repeated);
@@ -103,7 +103,8 @@ fn pin_parents(plan: &mut Plan, alias: &Mount) {
         .chain(plan.mounts_of(MountKind::Protection));
     let pins: Vec<_> = guards
         .flat_map(|guard| guard.target.ancestors().skip(1))
-        .filter(|parent| *parent != alias.target && plan.mount_at(parent) == Some(alias))
+        .filter(|parent| parent.starts_with(&alias.target) && *parent != alias.target)
+        .filter(|parent| plan.mount_at(parent) == Some(alias))
         .filter_map(|parent| {
             Some(Mount {
                 source: alias.source.join(parent.strip_prefix(&alias.target).ok()?),

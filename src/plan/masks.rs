@@ -42,6 +42,9 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Re
             found.push(mask(target, hidden.iter().any(|path| path.is_dir())));
         }
         masks.extend(found.into_iter().map(|mask| settings.setting(entry, mask)));
+        if masks.len() > mounts::MAX_MOUNTS {
+            return Err(mounts::too_many(entry));
+        }
     }
     // Logins, approvals and the sockets that control sessions are there.
     let state = paths::resolve(resolver.store().root());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{HOME, Mount, MountKind, Plan, Resolver, SESSION_FILES, aws_directory, choice::Choice};
 use crate::{
     config::{Entry, Item, Merged, MountRule, Setting, normalise},
-    error::Result,
+    error::{Error, Result},
     text,
     workspace::paths,
 };
@@ -14,7 +14,7 @@ use crate::{
 const SYSTEM: [&str; 4] = ["/proc", "/sys", "/dev", SESSION_FILES];
 
 /// Each one slows every launch, and each is weighed against the others.
-const MAX_MOUNTS: usize = 256;
+pub(super) const MAX_MOUNTS: usize = 512;
 
 /// As many symlinks as Linux follows in one path.
 const MAX_LINKS: usize = 40;
@@ -29,11 +29,7 @@ pub(super) fn rules<'a>(settings: &Merged<'a>) -> impl Iterator<Item = (&'a Entr
 pub(super) fn add(plan: &mut Plan, resolver: &Resolver, choice: &Choice) -> Result<()> {
     let is_mount = |entry: &&Entry| matches!(entry.key.field, "mounts" | "cache");
     if let Some(extra) = choice.settings.entries().filter(is_mount).nth(MAX_MOUNTS) {
-        return Err(extra
-            .error(format!(
-                "a session has at most {MAX_MOUNTS} mounts, masks and caches"
-            ))
-            .hint("name a directory instead of each file in it"));
+        return Err(too_many(extra));
     }
     let (isolated, access) = (plan.isolated.as_deref(), choice.access());
     let read_only = choice
@@ -68,6 +64,12 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, choice: &Choice) -> Resu
     }
     aws_directory::make_usable(plan, resolver);
     Ok(())
+}
+
+pub(super) fn too_many(entry: &Entry) -> Error {
+    entry
+        .error(format!("a session has at most {MAX_MOUNTS} mounts, masks and caches"))
+        .hint("name a directory instead of each file in it")
 }
 
 pub(super) fn cache(resolver: &Resolver, name: &str, target: PathBuf) -> Mount {

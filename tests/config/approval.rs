@@ -5,13 +5,13 @@ const USER: &str = r#"
     profile "pi" {
         extends "pi"
         args "--careful"
-        env { ANTHROPIC_BASE_URL "https://llm.example"; BOTH }
-        secrets { BOTH "api.example" }
+        env { ANTHROPIC_BASE_URL "https://llm.example" }
         mounts { "/dev/null" target="key" }
         network { deny "paste.test" }
     }
     profile "strict" { extends "base"; agent "pi"; role "reviewer" }
     profile "base" { network "none"; limits cpus=1 }
+    profile "keyed" { agent "pi"; env { KEY }; secrets { KEY "api.example" } }
     profile "off" { agent "pi"; disabled #true }
     network { allow "*.example.test" }
     limits memory="1g"
@@ -52,8 +52,7 @@ const GRANTS: &[(&[&str], &str, &str)] = &[
         "an account of its choosing",
     ),
     (
-        &[],
-        r#"profile "pi" { extends "pi"; without { secrets } }"#,
+        &["-p", "keyed"], r#"profile "keyed" { extends "keyed"; without { secrets } }"#,
         "which you keep as a secret",
     ),
     (

@@ -188,5 +188,5 @@ fn too_many_mounts_are_refused() {
     host.ramekin(["config"])
         .run()
         .code(78)
-        .stderr_has("at most 256 mounts, masks and caches");
+        .stderr_has("at most 512 mounts, masks and caches");
 }

@@ -6,10 +6,8 @@ use crate::support::TestHost;
 const BEDROCK: &str = r#"profile "pi-bedrock" {
     agent "pi"
     args "--provider" "amazon-bedrock"
-    env {
-        AWS_PROFILE
-        AWS_REGION "us-west-2"
-    }
+
+    env { AWS_PROFILE; AWS_REGION "us-west-2" }
     mounts { "~/.aws" }
 }"#;
 

@@ -11,7 +11,7 @@ use crate::{
     config::Family,
     engine::image::Recipe,
     error::{Kind, Result},
-    plan::{Action, Grant, Plan, Request, Resolver},
+    plan::{Action, Grant, Plan, Resolver},
 };
 
 /// Show what a launch would do, and where each setting comes from
@@ -47,12 +47,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     }
     let Context { host, store, .. } = context;
     let resolver = Resolver::load(host, store, args.dir.as_deref(), None)?;
-    let mut plan = resolver.resolve(&Request {
-        profile: context.profile.clone(),
-        role: context.role.clone(),
-        action: Action::Agent(args.trailing),
-        ..Request::default()
-    })?;
+    let mut plan = resolver.resolve(&context.request(Action::Agent(args.trailing)))?;
     let recipe = Recipe::new(host, store, &plan)?;
     let facts = recipe.cached_facts();
     if let Some(facts) = &facts {

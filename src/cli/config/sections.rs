@@ -59,7 +59,7 @@ impl Writer<'_> {
     /// One row for each of the user's values, and the built-in ones run together.
     fn list<T: Display>(&self, section: &mut Section, label: &str, settings: &[Setting<T>]) {
         let label = format!("{label:11}");
-        let (built_in, stated): (Vec<_>, Vec<_>) = settings.iter().partition(is_built_in);
+        let (built_in, stated): (Vec<_>, Vec<_>) = settings.iter().partition(|it| is_built_in(it));
         for setting in stated {
             self.row(section, format!("{label}{}", setting.value), setting);
         }
@@ -238,6 +238,6 @@ impl Writer<'_> {
     }
 }
 
-fn is_built_in<T>(setting: &&Setting<T>) -> bool {
+fn is_built_in<T>(setting: &Setting<T>) -> bool {
     setting.origin.layer == Layer::BuiltIn && setting.overrides.is_empty()
 }

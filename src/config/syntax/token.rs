@@ -141,9 +141,9 @@ impl<'a> Lexer<'a> {
         }
         let raw = quoted.len() < rest.len();
         let block = !rest.starts_with('r') && quoted.starts_with(r#"""""#);
-        let quotes = &quoted[..if block { 3 } else { 1 }];
-        let closing = quotes.to_owned() + &unprefixed[..unprefixed.len() - quoted.len()];
-        let opening = rest.len() - quoted.len() + quotes.len();
+        let marks = &quoted[..if block { 3 } else { 1 }];
+        let closing = marks.to_owned() + &unprefixed[..unprefixed.len() - quoted.len()];
+        let opening = rest.len() - quoted.len() + marks.len();
 
         let mut characters = rest[opening..].char_indices();
         while let Some((at, character)) = characters.next() {

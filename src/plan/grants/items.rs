@@ -10,6 +10,22 @@ use crate::{
     workspace::paths,
 };
 
+/// The items that are judged once they are resolved: as a command, or as a role's access.
+macro_rules! part_of_a_definition {
+    () => {
+        Item::Agent(_)
+            | Item::Arg(_)
+            | Item::Role(_)
+            | Item::Description(_)
+            | Item::Prompt(_)
+            | Item::Directive(_)
+            | Item::MatchVerb(_)
+            | Item::MatchKeyword(_)
+            | Item::MatchFile(_)
+            | Item::Workspace(_)
+    };
+}
+
 impl Comparison<'_> {
     pub(super) fn settings(&self) -> Vec<Grant> {
         let (with, without) = (&self.with.settings, &self.without.settings);
@@ -72,17 +88,7 @@ impl Comparison<'_> {
             | Item::SshAgent(false)
             | Item::Sudo(false)
             | Item::Disabled(_)
-            | Item::Description(_)
-            // `command` and `access` judge these, once they are resolved.
-            | Item::Agent(_)
-            | Item::Arg(_)
-            | Item::Role(_)
-            | Item::Prompt(_)
-            | Item::Directive(_)
-            | Item::MatchVerb(_)
-            | Item::MatchKeyword(_)
-            | Item::MatchFile(_)
-            | Item::Workspace(_) => return None,
+            | part_of_a_definition!() => return None,
         })
     }
 
@@ -158,16 +164,7 @@ impl Comparison<'_> {
                 | Item::SshAgent(_)
                 | Item::Sudo(_)
                 | Item::Disabled(false)
-                | Item::Description(_)
-                | Item::Agent(_)
-                | Item::Arg(_)
-                | Item::Role(_)
-                | Item::Prompt(_)
-                | Item::Directive(_)
-                | Item::MatchVerb(_)
-                | Item::MatchKeyword(_)
-                | Item::MatchFile(_)
-                | Item::Workspace(_),
+                | part_of_a_definition!(),
                 _,
             ) => return None,
         })
