@@ -6,7 +6,8 @@ use std::path::Path;
 use super::{HOME, Mount, MountKind, Plan, Resolver, mounts};
 use crate::{config::Setting, workspace::paths};
 
-const CACHE: &str = "ramekin: aws";
+/// It holds credentials. The caches that config names all end in a digest, so none can be this one.
+const CACHE: &str = "aws-cli";
 
 /// Settings in `~/.aws/config` that make the CLI cache credentials.
 const CACHING: [&str; 2] = ["role_arn", "sso_"];

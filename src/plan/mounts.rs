@@ -55,7 +55,8 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, choice: &Choice) -> Resu
                 }
             }
             Item::Cache(rule) => {
-                cache(resolver, &rule.name, target(resolver, entry, &rule.target)?)
+                let name = format!("{}-{}", text::slug(&rule.name), text::digest([&rule.name]));
+                cache(resolver, &name, target(resolver, entry, &rule.target)?)
             }
             _ => continue,
         };
@@ -68,18 +69,20 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, choice: &Choice) -> Resu
 
 pub(super) fn too_many(entry: &Entry) -> Error {
     entry
-        .error(format!("a session has at most {MAX_MOUNTS} mounts, masks and caches"))
+        .error(format!(
+            "a session has at most {MAX_MOUNTS} mounts, masks and caches"
+        ))
         .hint("name a directory instead of each file in it")
 }
 
-pub(super) fn cache(resolver: &Resolver, name: &str, target: PathBuf) -> Mount {
+pub(super) fn cache(resolver: &Resolver, directory: &str, target: PathBuf) -> Mount {
     let caches = resolver
         .store()
         .workspace(&resolver.workspace().root)
         .join("caches");
     Mount {
         kind: MountKind::Cache,
-        source: caches.join(format!("{}-{}", text::slug(name), text::digest([name]))),
+        source: caches.join(directory),
         target,
         writable: true,
         directory: true,

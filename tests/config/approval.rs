@@ -52,7 +52,8 @@ const GRANTS: &[(&[&str], &str, &str)] = &[
         "an account of its choosing",
     ),
     (
-        &["-p", "keyed"], r#"profile "keyed" { extends "keyed"; without { secrets } }"#,
+        &["-p", "keyed"],
+        r#"profile "keyed" { extends "keyed"; without { secrets } }"#,
         "which you keep as a secret",
     ),
     (

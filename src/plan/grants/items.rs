@@ -52,7 +52,10 @@ impl Comparison<'_> {
     fn added(&self, item: &Item) -> Option<String> {
         Some(match item {
             Item::Env(Variable { name, value: None }) => format!("read the host's variable {name}"),
-            Item::Env(Variable { name, value: Some(value) }) if redirects(name, value) => {
+            Item::Env(Variable {
+                name,
+                value: Some(value),
+            }) if redirects(name, value) => {
                 format!("set {name} to {value:?}, which can redirect requests and credentials")
             }
             Item::Env(Variable { name, .. }) if self.is_provider_key(name) => {
@@ -61,10 +64,13 @@ impl Comparison<'_> {
             Item::Mount(rule) => mount(self.resolver, rule),
             Item::Secret(secret) => describe_secret(secret),
             Item::Service(service) => describe_service(service),
-            Item::Network(NetworkMode::Open) => "reach any host, your local network included".into(),
+            Item::Network(NetworkMode::Open) => {
+                "reach any host, your local network included".into()
+            }
             Item::Allow(pattern) => {
                 let mut own = self.without.settings.entries();
-                if own.any(|entry| matches!(&entry.item, Item::Allow(rule) if rule.covers(pattern))) {
+                if own.any(|entry| matches!(&entry.item, Item::Allow(rule) if rule.covers(pattern)))
+                {
                     return None;
                 }
                 format!("reach {pattern}")
