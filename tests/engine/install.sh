@@ -36,6 +36,8 @@ conda_install() {
 }
 
 install_host_tools() {
+    # What root keeps in its home is closed to the test user.
+    [[ $EUID != 0 ]] || local PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
     apt_install "${host_tools[@]}"
     # ssh wants a passwd entry, and rootless Podman the subordinate ids that useradd allots.
     if [[ $EUID == 0 ]] && ! getent passwd "$test_uid" >/dev/null; then

@@ -168,9 +168,11 @@ impl TestHost {
     }
 
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
-        match path.as_ref().strip_prefix("~") {
-            Ok(rest) => self.home().join(rest),
-            Err(_) => self.workspace.join(path),
+        let path = path.as_ref();
+        match (path.strip_prefix("~"), path.strip_prefix("..")) {
+            (Ok(rest), _) => self.home().join(rest),
+            (_, Ok(rest)) => self.workspace.parent().unwrap().join(rest),
+            _ => self.workspace.join(path),
         }
     }
 
