@@ -278,8 +278,8 @@ fn a_ready_image_without_the_agent_says_what_it_lacks() {
         .tools_image()
         .ramekin([])
         .run()
-        .code(69)
-        .stderr_has("no `pi`");
+        .code(127)
+        .stderr_has("cannot run pi");
 }
 
 #[test]
