@@ -9,7 +9,7 @@ use std::{
 use super::{
     Agent, Definition, Entry, Family, Layer, Mission, Paths, Setting, built_in,
     contents::Contents,
-    files,
+    files::Texts,
     syntax::{Node, Problems, Source, Value},
 };
 use crate::{
@@ -36,24 +36,22 @@ impl Config {
     /// Reads the user's files and, if `with_project`, the workspace's. What is wrong with them goes
     /// to `problems`, and the config holds the rest.
     pub fn load(host: &Host, paths: &Paths, with_project: bool, problems: &mut Problems) -> Self {
-        let source =
-            |path: &PathBuf, layer, text| Source::new(&path.to_string_lossy(), layer, text);
-        let user_files = problems.keep(files::user_files(&host.config_dir()));
-        let user_files = user_files.unwrap_or_default();
-        let user = user_files.iter().filter_map(|path| {
-            let text = problems.keep(files::read_user_file(path))?;
-            Some(source(path, Layer::User, text))
-        });
-        let user = user.collect();
+        let texts = Texts::read(host, &paths.workspace, with_project, problems);
+        Self::from_texts(&texts, paths, problems)
+    }
 
-        let path = paths.workspace.join(files::PROJECT_FILE);
-        let project = with_project
-            .then(|| problems.keep(files::read_project_file(&paths.workspace))?)
-            .flatten()
-            .map(|text| source(&path, Layer::Project, text));
+    /// Like [`Self::load`], from files that have been read.
+    pub fn from_texts(texts: &Texts, paths: &Paths, problems: &mut Problems) -> Self {
+        let source = |layer| {
+            move |(path, text): &(PathBuf, String)| {
+                Source::new(&path.to_string_lossy(), layer, text)
+            }
+        };
+        let user = texts.user.iter().map(source(Layer::User)).collect();
+        let project = texts.project.as_ref().map(source(Layer::Project));
         Self {
-            user_files,
-            project_file: project.is_some().then_some(path),
+            user_files: texts.user_files.clone(),
+            project_file: texts.project.as_ref().map(|(path, _)| path.clone()),
             ..Self::parse(user, project, paths, problems)
         }
     }

@@ -7,15 +7,49 @@ use std::{
 };
 
 use rustix::fs::OFlags;
+use serde::{Deserialize, Serialize};
 
-use super::syntax::MAX_BYTES;
+use super::syntax::{MAX_BYTES, Problems};
 use crate::{
     error::{Error, Kind, Result},
+    host::Host,
     store::optional,
 };
 
 /// The project's config, relative to the workspace.
 pub const PROJECT_FILE: &str = ".ramekin/config.kdl";
+
+/// What the config files said when they were read.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Texts {
+    /// Those that could not be read too.
+    pub(super) user_files: Vec<PathBuf>,
+    pub(super) user: Vec<(PathBuf, String)>,
+    pub(super) project: Option<(PathBuf, String)>,
+}
+
+impl Texts {
+    pub fn read(
+        host: &Host,
+        workspace: &Path,
+        with_project: bool,
+        problems: &mut Problems,
+    ) -> Self {
+        let user_files = problems.keep(user_files(&host.config_dir()));
+        let user_files = user_files.unwrap_or_default();
+        let read = |path: &PathBuf| Some((path.clone(), problems.keep(read_user_file(path))?));
+        let user = user_files.iter().filter_map(read).collect();
+        let project = with_project
+            .then(|| problems.keep(read_project_file(workspace))?)
+            .flatten()
+            .map(|text| (workspace.join(PROJECT_FILE), text));
+        Self {
+            user_files,
+            user,
+            project,
+        }
+    }
+}
 
 /// The user's files, in order. Hidden ones are editors' locks and backups.
 pub fn user_files(directory: &Path) -> Result<Vec<PathBuf>> {

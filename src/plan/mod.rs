@@ -20,6 +20,6 @@ pub use approval::{Approvals, unapproved};
 pub use dockerfile::Dockerfile;
 pub use eligibility::{Ineligible, Reason};
 pub use model::*;
-pub use resolver::{Request, Resolver, resolve};
+pub use resolver::{Frozen, Request, Resolver, resolve};
 
 pub use crate::config::{HOME, Service, Variable};

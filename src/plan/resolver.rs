@@ -1,17 +1,21 @@
 //! From a request to a plan.
 
+mod frozen;
+
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     sync::{Mutex, OnceLock, PoisonError},
 };
 
+pub use frozen::Frozen;
+
 use super::{
     Action, Dockerfile, ImageFacts, Plan, aliases, choice::Choice, masks, mounts, network,
     workspace,
 };
 use crate::{
-    config::{Config, Entry, Item, Merged, Paths, syntax::Problems},
+    config::{Config, Entry, Item, Merged, Paths, files::Texts, syntax::Problems},
     error::{Kind, Result},
     host::Host,
     store::Store,
@@ -40,6 +44,7 @@ pub struct Resolver {
     host: Host,
     store: Store,
     workspace: Workspace,
+    texts: Texts,
     config: Config,
     own_config: OnceLock<Config>,
     /// The masks that apply with no config.
@@ -91,6 +96,17 @@ impl Resolver {
         with_project: bool,
         problems: &mut Problems,
     ) -> Result<Self> {
+        let texts = Texts::read(host, &workspace.root, with_project, problems);
+        Self::from_texts(host, store, workspace, texts, problems)
+    }
+
+    fn from_texts(
+        host: &Host,
+        store: &Store,
+        workspace: Workspace,
+        texts: Texts,
+        problems: &mut Problems,
+    ) -> Result<Self> {
         let host = host.outside(&workspace.root);
         let paths = Paths {
             home: host.home.clone(),
@@ -98,7 +114,8 @@ impl Resolver {
         };
         let masks = workspace::default_masks(&host, store, &workspace)?.into_iter();
         Ok(Self {
-            config: Config::load(&host, &paths, with_project, problems),
+            config: Config::from_texts(&texts, &paths, problems),
+            texts,
             own_config: OnceLock::new(),
             masks: masks
                 .map(|mask| Entry::built_in(Item::Mask(mask.target)))

@@ -9,6 +9,7 @@ use std::{
 
 use cap_std::fs::Dir;
 use globset::{GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -18,7 +19,7 @@ use crate::error::{Kind, Result};
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 1 << 30;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Input {
     /// Relative to the workspace.
     pub path: PathBuf,
@@ -26,7 +27,7 @@ pub struct Input {
     pub content: Content,
 }
 
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub enum Content {
     Directory,
     File { digest: String },
