@@ -25,6 +25,7 @@ pub mod gateway;
 pub mod session;
 
 // Commands that build on the above.
+pub mod ask;
 pub mod authoring;
 pub mod mission;
 pub mod outbox;

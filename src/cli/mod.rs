@@ -30,6 +30,7 @@ mod shell;
 mod stop;
 mod supervise;
 mod trust;
+mod unattended;
 mod update;
 
 use std::{env, process::ExitCode};
