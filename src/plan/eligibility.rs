@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Request, Resolver, choice::Choice, mounts};
 use crate::{
-    config::{Item, Layer},
+    config::{Entry, Item, Layer, MountRule},
     error::{Error, Kind},
 };
 
@@ -102,20 +102,7 @@ impl Resolver {
         }
 
         for (entry, rule) in mounts::rules(&choice.settings) {
-            if let Err(cause) = fs_err::metadata(&rule.source) {
-                let kind = match entry.origin.layer {
-                    Layer::Profile => Kind::ProfileIneligible,
-                    _ => Kind::ConfigInvalid,
-                };
-                let error = kind.error(match cause.kind() {
-                    std::io::ErrorKind::NotFound => {
-                        format!("the mount source {} does not exist", rule.source.display())
-                    }
-                    _ => format!("a mount source cannot be used: {cause}"),
-                });
-                let error = error.hint("create it, correct the path, or remove the mount");
-                return Err(because(Reason::MissingSource)(entry.blame(error, "")));
-            }
+            check_source(entry, rule).map_err(because(Reason::MissingSource))?;
         }
 
         let role = self
@@ -125,4 +112,23 @@ impl Resolver {
             .with_role(role.as_deref())
             .map_err(because(Reason::BrokenRole))
     }
+}
+
+/// Fails unless the source of a mount is there.
+pub fn check_source(entry: &Entry, rule: &MountRule) -> Result<(), Error> {
+    let Err(cause) = fs_err::metadata(&rule.source) else {
+        return Ok(());
+    };
+    let kind = match entry.origin.layer {
+        Layer::Profile => Kind::ProfileIneligible,
+        _ => Kind::ConfigInvalid,
+    };
+    let error = kind.error(match cause.kind() {
+        std::io::ErrorKind::NotFound => {
+            format!("the mount source {} does not exist", rule.source.display())
+        }
+        _ => format!("a mount source cannot be used: {cause}"),
+    });
+    let error = error.hint("create it, correct the path, or remove the mount");
+    Err(entry.blame(error, ""))
 }

@@ -9,6 +9,7 @@ pub mod dockerfile;
 mod eligibility;
 mod grants;
 mod masks;
+pub mod matching;
 mod model;
 mod mounts;
 pub mod network;
@@ -18,7 +19,7 @@ pub mod workspace;
 
 pub use approval::{Approvals, unapproved};
 pub use dockerfile::Dockerfile;
-pub use eligibility::{Ineligible, Reason};
+pub use eligibility::{Ineligible, Reason, check_source};
 pub use model::*;
 pub use resolver::{Frozen, Request, Resolver, resolve};
 

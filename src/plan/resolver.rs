@@ -193,6 +193,9 @@ impl Resolver {
             (Some("auto"), None) => Err(Kind::Usage
                 .error("`-r auto` needs a task to pick a role from")
                 .hint("use it with `ramekin ask`, or name a role from `ramekin role list`")),
+            (Some("auto"), Some(task)) => {
+                super::matching::choose(&self.config, &self.workspace.root, task).map(Some)
+            }
             _ => Ok(request.role.clone()),
         }
     }
