@@ -1,6 +1,6 @@
 //! The steps that every command which starts a session shares.
 
-use super::{Context, LaunchOptions, output, progress::ProgressLine, trust};
+use super::{Context, LaunchOptions, output, picker, progress::ProgressLine, trust};
 use crate::{
     engine::image::Rebuild,
     error::Result,
@@ -51,7 +51,7 @@ pub fn approved_plan(
     if options.isolate {
         request.isolated = Some(Copy::path(store, resolver.workspace(), id));
     }
-    let plan = resolver.resolve(&request)?;
+    let plan = picker::resolve(context, &resolver, &request)?;
     trust::require(context, &plan, options.trust)?;
     Ok(plan)
 }

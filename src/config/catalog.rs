@@ -219,7 +219,7 @@ impl Config {
 }
 
 /// The error for a name that is none of `known`.
-pub(super) fn not_found<'a>(
+pub fn not_found<'a>(
     kind: Kind,
     what: &str,
     name: &str,

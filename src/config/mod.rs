@@ -21,7 +21,7 @@ pub mod syntax;
 mod tests;
 
 pub use agent::Agent;
-pub use catalog::Config;
+pub use catalog::{Config, not_found};
 pub use definition::{Definition, Family};
 pub use entry::{CacheRule, Entry, Item, Key, MountRule, Service, Variable};
 pub use inherit::Lineage;
