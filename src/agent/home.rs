@@ -8,7 +8,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{login::SharedLogin, seed, state::State, sweep::sweep};
+use super::{baseline::Baseline, login::SharedLogin, seed, state::State, sweep::sweep};
 use crate::{
     config::agent::Directory,
     error::Result,
@@ -46,7 +46,12 @@ impl Home {
         let mut notices = Vec::new();
         let _turn = Lock::exclusive(&home.root.join("turn.lock"))?;
         home.sweep()?;
-        home.running = Some(Lock::shared(&home.root.join("running.lock"))?);
+        let running = home.root.join("running.lock");
+        if let Some((directory, outbox)) = plan.agent.config_directory().zip(home.outbox.as_ref()) {
+            let joins_others = Lock::try_exclusive(&running)?.is_none();
+            Baseline::record(host, directory, &outbox.path, joins_others)?;
+        }
+        home.running = Some(Lock::shared(&running)?);
         for Place {
             directory,
             state,

@@ -1,5 +1,6 @@
 //! The agent's side of a session: its state on disk, and what it answers.
 
+pub mod baseline;
 mod home;
 mod login;
 mod reply;
