@@ -1,1 +1,13 @@
-//! Tests.
+//! The commands that list, check and write config, and the outbox.
+
+mod check;
+mod editing;
+mod init;
+mod interviews;
+mod listing;
+mod matching;
+mod outbox;
+mod providers;
+mod stacks;
+
+const CONFIG: &str = "~/.config/ramekin/config.kdl";
