@@ -1,6 +1,6 @@
 #!/bin/sh
 # Stands in front of git. The workspace's git config is read-only, and a few everyday commands write
-# it, only to record a branch's upstream. Here they record it in ~/.git-upstreams, which git
+# it, only to record a branch's upstream. Here they record it under ~/.git-upstreams, which git
 # includes for that repository. Every other command, and every other repository, is left alone.
 
 real=
@@ -32,7 +32,7 @@ for argument; do
 done
 
 query() { "$real" -C "$directory" "$@" 2>/dev/null; }
-remember() { query config --file /root/.git-upstreams "$@"; }
+remember() { mkdir -p "/root/.git-upstreams${config%/*}" && query config --file "/root/.git-upstreams$config" "$@"; }
 
 case $command in
 branch | checkout | pull | push | switch) ;;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Mount, MountKind, Plan};
 use crate::{
+    config::Setting,
     error::{Kind, Result},
     host::Host,
     store::Store,
@@ -71,24 +72,39 @@ pub fn mounts(
 
 /// Masks for the untracked `.env`, `.env.*` and `.envrc` files at the root.
 pub fn default_masks(host: &Host, store: &Store, workspace: &Workspace) -> Result<Vec<Mount>> {
-    let mask = |target| Mount {
-        kind: MountKind::Mask,
-        source: "/dev/null".into(),
-        target,
-        writable: false,
-        directory: false,
-    };
     let files = masks::by_default(host, store, workspace)?;
     Ok(files.into_iter().map(mask).collect())
+}
+
+fn mask(file: PathBuf) -> Mount {
+    Mount {
+        kind: MountKind::Mask,
+        source: "/dev/null".into(),
+        target: file,
+        writable: false,
+        directory: false,
+    }
 }
 
 /// Adds what depends on the merged mounts: the protections, and git's settings inside.
 pub fn complete(plan: &mut Plan, host: &Host) -> Result<()> {
     let host_git = Git::find(host, &plan.workspace);
-    let settings = match &host_git {
-        Some(git) => git.settings()?,
-        None => Vec::new(),
+    let settings = match host_git.as_ref().map(Git::settings) {
+        Some(settings) if plan.workspace.repository.is_some() => settings?,
+        // On macOS, `git` may be only an offer to install it.
+        settings => settings.and_then(Result::ok).unwrap_or_default(),
     };
+    for entry in &settings {
+        let store = entry.credential_store(&host.home, &plan.workspace.root);
+        if let Some(file) = store.map(|file| paths::resolve(&file))
+            && file.is_file()
+            && plan.mount_above(&file).is_some_and(Mount::shows_workspace)
+            && !plan.is_mounted_on(&file)
+        {
+            plan.mounts.push(Setting::built_in(mask(file)));
+        }
+    }
+    warn_of_borrowed_objects(plan);
     if plan.isolated.is_none() {
         protections::add(plan, host, host_git.as_ref(), &settings)?;
     }
@@ -96,7 +112,33 @@ pub fn complete(plan: &mut Plan, host: &Host) -> Result<()> {
     Ok(())
 }
 
+/// `git clone --reference` leaves objects in another repository. An agent can write the file that
+/// names it, so mounting that is for the user to decide.
+fn warn_of_borrowed_objects(plan: &mut Plan) {
+    let Some(repository) = &plan.workspace.repository else {
+        return;
+    };
+    let objects = repository.common_dir.join("objects");
+    let alternates = paths::read_small(&objects.join("info/alternates")).unwrap_or_default();
+    let alternates = String::from_utf8_lossy(&alternates);
+    let named = alternates
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let mut lenders = named.map(|line| paths::resolve(&objects.join(line)));
+    if let Some(lender) = lenders.find(|it| plan.mount_above(&it.join("pack")).is_none()) {
+        plan.warnings.push(format!(
+            "git borrows objects from {}, which the agent cannot see; add that to `mounts` if git needs it",
+            lender.display()
+        ));
+    }
+}
+
 impl Plan {
+    /// Whether a mount or one of the session's files is at `target`.
+    pub fn is_mounted_on(&self, target: &Path) -> bool {
+        self.files.contains_key(target) || self.mounts.iter().any(|it| it.value.target == target)
+    }
+
     /// The masked paths in the workspace, from its root.
     pub fn masked_paths(&self) -> Vec<PathBuf> {
         self.mounts_of(MountKind::Mask)

@@ -36,14 +36,6 @@ const POLL_WITHOUT_EVENTS: Duration = Duration::from_millis(50);
 /// Long enough for a program to finish saving a file.
 const SETTLE: Duration = Duration::from_millis(15);
 
-#[derive(Debug, Eq, PartialEq)]
-pub enum Alert {
-    /// The host replaced or removed this masked path, which takes the mask off it.
-    MaskReplaced(PathBuf),
-    /// Something that the user should know now. [`Guard::finish`] returns it too.
-    Notice(String),
-}
-
 enum Signal {
     Changed(notify::Event),
     Stop,
@@ -54,7 +46,7 @@ pub struct Guard {
     survey: Option<Survey>,
     signals: mpsc::Sender<Signal>,
     watching: JoinHandle<Sentry>,
-    alerts: Option<UnboundedReceiver<Alert>>,
+    alerts: Option<UnboundedReceiver<PathBuf>>,
 }
 
 impl Guard {
@@ -88,8 +80,9 @@ impl Guard {
         })
     }
 
-    /// The alerts. Only the first call gets them.
-    pub fn alerts(&mut self) -> UnboundedReceiver<Alert> {
+    /// Each masked path as the host replaces or removes it, which takes the mask off. Only the first
+    /// call gets them.
+    pub fn alerts(&mut self) -> UnboundedReceiver<PathBuf> {
         self.alerts.take().unwrap_or_else(|| unbounded_channel().1)
     }
 

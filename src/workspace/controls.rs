@@ -36,6 +36,12 @@ impl Controls {
         if let Some(repository) = &workspace.repository {
             controls.add_repository(repository, settings);
         }
+        for dir in checkouts_within(workspace) {
+            let git_dir = dir.join(".git");
+            if git_dir.join("HEAD").is_file() && paths::resolve(&git_dir) == git_dir {
+                controls.add_git_dir(git_dir);
+            }
+        }
         for entry in settings {
             // The user's own config may be a symlink into a repository of dotfiles.
             controls.add(entry.file.clone(), Control::GitConfig);
@@ -135,8 +141,20 @@ impl Controls {
     }
 }
 
+/// Where other repositories can be found without a walk: a repository's submodules, which may hold
+/// their own git directories, or the projects in a folder of projects.
+fn checkouts_within(workspace: &Workspace) -> Vec<PathBuf> {
+    let root = &workspace.root;
+    if workspace.repository.is_none() {
+        return paths::children(root);
+    }
+    let mut submodules = git_config::skim(&root.join(".gitmodules"), "path");
+    submodules.retain(|path| path.starts_with(root) && path != root);
+    submodules
+}
+
 /// The directory of hooks that `core.hooksPath` chooses.
-pub fn hooks_path(host: &Host, root: &Path, settings: &[Entry]) -> Option<PathBuf> {
+fn hooks_path(host: &Host, root: &Path, settings: &[Entry]) -> Option<PathBuf> {
     let setting = git_config::last(settings, "core.hookspath")?;
     let mut dir = setting.path(&host.home, root);
     // husky's hooks, in `_`, only run their namesakes one level up.

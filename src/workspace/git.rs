@@ -38,12 +38,8 @@ const FIXED_VARIABLES: [(&str, &str); 5] = [
 ];
 
 /// Only plumbing is run, which leaves these and filters as the ways to start a program.
-const OVERRIDES: [(&str, &str); 4] = [
-    ("core.fsmonitor", ""),
-    ("core.hooksPath", "/dev/null"),
-    ("core.alternateRefsCommand", "true"),
-    ("core.splitIndex", "false"),
-];
+const OVERRIDES: &str = "'core.fsmonitor=' 'core.hooksPath=/dev/null' \
+    'core.alternateRefsCommand=true' 'core.splitIndex=false'";
 
 const LOCK_PAUSE: Duration = Duration::from_millis(50);
 
@@ -52,7 +48,8 @@ pub struct Git {
     program: PathBuf,
     directory: PathBuf,
     env: BTreeMap<OsString, OsString>,
-    overrides: Vec<(OsString, &'static str)>,
+    /// Settings that beat every file's, as `git -c` hands them on.
+    overrides: Vec<u8>,
 }
 
 impl Git {
@@ -69,7 +66,7 @@ impl Git {
             program,
             directory: "/".into(),
             env: host.env,
-            overrides: OVERRIDES.map(|(key, value)| (key.into(), value)).into(),
+            overrides: OVERRIDES.into(),
         };
         Some(match &workspace.repository {
             Some(repository) => git.inside(repository),
@@ -113,9 +110,11 @@ impl Git {
         // While it writes an index, git may read work tree files through their filters.
         let mut git = self.clone();
         let names = self.run(["config", "--list", "--name-only", "-z"])?;
-        let filters = fields(&names).filter(|name| name.starts_with(b"filter."));
-        git.overrides
-            .extend(filters.map(|name| (OsStr::from_bytes(name).into(), "")));
+        for name in fields(&names).filter(|name| name.starts_with(b"filter.")) {
+            let parts: Vec<_> = name.split(|byte| *byte == b'\'').collect();
+            git.overrides
+                .extend([b" '", &parts.join(&b"'\\''"[..])[..], b"'=''"].concat());
+        }
         let update = || git.feed(["update-index"].iter().chain(arguments), input);
         for _ in 0..20 {
             match update() {
@@ -203,11 +202,7 @@ impl Git {
             .current_dir(&self.directory)
             .env_clear()
             .envs(&self.env)
-            .env("GIT_CONFIG_COUNT", self.overrides.len().to_string());
-        for (index, (key, value)) in self.overrides.iter().enumerate() {
-            command.env(format!("GIT_CONFIG_KEY_{index}"), key);
-            command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
-        }
+            .env("GIT_CONFIG_PARAMETERS", OsStr::from_bytes(&self.overrides));
         command
     }
 }

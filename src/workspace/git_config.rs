@@ -32,6 +32,10 @@ const STEERING: &str = "include.* includeif.* extensions.* credential.* filter.*
     commit.template diff.external interactive.difffilter *command *cmd *editor *pager *path \
     *program *helper *hook *proxy *tool *.textconv *.driver *.uploadpack *.receivepack *.vcs";
 
+/// Commands with no option that runs a program.
+const HARMLESS_COMMANDS: &str =
+    "add branch checkout commit diff log reset restore show stash status switch tag";
+
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Entry {
     /// As git prints it: lower case but for the subsection.
@@ -71,16 +75,12 @@ impl Entry {
     /// Whether whoever chose this setting could use it to act on the host.
     pub fn steers(&self) -> bool {
         if self.is("alias.*") {
-            // Besides `!`, options such as `-c` and `--exec` run programs. Plain words do not.
+            // Besides `!`, options such as `-c` and `--exec` run programs, and `--output` writes files.
             let mut words = self.value.split_whitespace();
-            let viewer = words.next().is_some_and(|command| {
-                [
-                    "status", "log", "branch", "checkout", "switch", "commit", "diff", "show",
-                    "add",
-                ]
-                .contains(&command)
-            });
-            return !viewer || self.value.contains("--ou") || self.value.contains(['"', '\\']);
+            let harmless = words
+                .next()
+                .is_some_and(|command| HARMLESS_COMMANDS.split(' ').any(|known| known == command));
+            return !harmless || self.value.contains("--ou") || self.value.contains(['"', '\\']);
         }
         let command = self.is("submodule.*") && self.value.starts_with('!');
         let helper = self.is("*url *remote") && self.value.contains("::");
@@ -92,6 +92,16 @@ impl Entry {
     pub fn included(&self, home: &Path) -> Option<PathBuf> {
         let includes = self.is("include.path includeif.*") && self.is("*.path");
         includes.then(|| self.path(home, self.file.parent().unwrap_or(home)))
+    }
+
+    /// The file in which this setting has git store credentials.
+    pub fn credential_store(&self, home: &Path, work_tree: &Path) -> Option<PathBuf> {
+        let options = self
+            .value
+            .strip_prefix("store ")
+            .filter(|_| self.is("credential.*"))?;
+        let file = shlex::split(options)?.pop()?;
+        Some(Self::new("", file.trim_start_matches("--file=")).path(home, work_tree))
     }
 
     /// The value as a path, where a relative one starts at `base`.
@@ -136,6 +146,19 @@ impl Entry {
 /// The value in force for `key`.
 pub fn last<'a>(settings: &'a [Entry], key: &str) -> Option<&'a Entry> {
     settings.iter().rfind(|entry| entry.key == key)
+}
+
+/// Where the paths lead that the config file `path` gives for `name`, in any section. This reads
+/// only the plain form in which git writes them, and saves starting git.
+pub fn skim(path: &Path, name: &str) -> Vec<PathBuf> {
+    let contents = paths::read_small(path).unwrap_or_default();
+    let text = String::from_utf8_lossy(&contents);
+    let settings = text.lines().filter_map(|line| line.split_once('='));
+    let base = path.parent().unwrap_or(path);
+    settings
+        .filter(|(key, _)| key.trim() == name)
+        .map(|(_, value)| paths::resolve(&base.join(value.trim().trim_matches('"'))))
+        .collect()
 }
 
 /// The patterns that the user ignores in every repository. A repository does not get to name the file.

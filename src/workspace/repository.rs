@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::paths;
+use super::{git_config, paths};
 use crate::error::{Kind, Result};
 
 /// Every path has its symlinks resolved.
@@ -127,12 +127,8 @@ fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
 
 /// `core.worktree`, by which a submodule's git directory names its checkout.
 fn configured_work_tree(git_dir: &Path) -> Option<PathBuf> {
-    ["config.worktree", "config"].iter().find_map(|name| {
-        let config = paths::read_small(&git_dir.join(name)).ok()?;
-        String::from_utf8_lossy(&config).lines().find_map(|line| {
-            let (key, value) = line.split_once('=')?;
-            let path = git_dir.join(value.trim().trim_matches('"'));
-            (key.trim() == "worktree").then(|| paths::resolve(&path))
-        })
-    })
+    let files = ["config.worktree", "config"].map(|name| git_dir.join(name));
+    files
+        .iter()
+        .find_map(|file| git_config::skim(file, "worktree").pop())
 }

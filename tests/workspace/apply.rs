@@ -307,3 +307,25 @@ fn a_session_is_named_by_the_start_of_its_id_and_only_discard_deletes_work() {
     assert!(!trees[0].exists());
     assert_eq!(apply(&host), "added     d/cd34\n");
 }
+
+#[test]
+fn the_real_repositorys_hooks_and_filters_do_not_run() {
+    let host = repository();
+    sh(
+        &host,
+        r#"echo "* filter=it's" > .gitattributes; echo .gitattributes > .git/info/exclude
+        for key in core.fsmonitor "filter.it's.clean" "filter.it's.process"; do git config "$key" 'touch ~/ran'; done
+        for hook in post-index-change reference-transaction; do
+            printf '#!/bin/sh\ntouch ~/ran' > .git/hooks/$hook; chmod +x .git/hooks/$hook
+        done
+        touch -d 2001-01-01 .git/index"#,
+    );
+    work_in_copy(
+        &host,
+        "one",
+        &["b"],
+        "rm .git/config .git/hooks/*; echo x >> a; git commit -qam x",
+    );
+    apply(&host);
+    assert!(!host.exists("~/ran"));
+}

@@ -85,9 +85,7 @@ fn the_users_config_changes_stand_and_the_agents_are_undone() {
         &[],
         "git config core.fsmonitor 'touch ran'; echo written; read -r _",
     );
-    host.git(["config", "core.editor", "nano"]);
-    // Until the guard has looked at the user's save, it cannot tell that from the next one.
-    std::thread::sleep(std::time::Duration::from_millis(1500));
+    host.git(["config", "pull.rebase", "true"]);
     session.send("\n");
     session.wait_for_stdout("written");
     wait_until("the setting is undone", || {
@@ -98,8 +96,8 @@ fn the_users_config_changes_stand_and_the_agents_are_undone() {
         .success()
         .stderr_has("undid core.fsmonitor in .git/config");
     assert_eq!(
-        sh(&host, "git config core.editor; git config user.name"),
-        "nano\nRenamed\n"
+        sh(&host, "git config pull.rebase; git config user.name"),
+        "true\nRenamed\n"
     );
     assert!(kept(&host).contains("touch ran"));
 }
@@ -145,13 +143,48 @@ fn the_next_launch_clears_up_after_a_killed_supervisor() {
     let host = prepared("echo s3cret > key; git add key; git commit -qm Key")
         .user_config(r#"mounts { "/dev/null" target="key" }"#);
     let session = waiting(&host, &[], "");
-    let supervisor = sh(&host, &format!("pgrep -P {} -f supervise", session.pid()));
-    sh(
-        &host,
-        &format!("kill -9 {} {}", session.pid(), supervisor.trim()),
-    );
+    host.kill_processes();
     session.wait();
     assert!(host.exists(".ramekin"));
     inside(&host, "true");
     assert_eq!(sh(&host, "ls -A; git ls-files -t"), ".git\nkey\nH key\n");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn repositories_in_a_folder_and_submodules_with_their_own_git_directory_are_protected() {
+    let script =
+        "cd lib; refused 'touch .git/hooks/x'; refused 'git config a.b c'; refused 'mv .git x'
+        git commit -q --allow-empty -m Inside";
+    for setup in ["rm -rf .git", "git submodule -q add ./lib lib"] {
+        let host = prepared(&format!(
+            "git init -q lib; git -C lib commit -q --allow-empty -m Lib; {setup}"
+        ));
+        inside(&host, script).lacks("unasked");
+    }
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_session_ends_when_the_host_uncovers_credentials_in_gits_config() {
+    let host = prepared("git remote add origin https://me:t0ken@example.com/a.git");
+    let session = waiting(&host, &[], "cat .git/config");
+    host.git(["config", "user.name", "Renamed"]);
+    session
+        .wait()
+        .failure()
+        .stderr_has(".git/config")
+        .lacks("t0ken");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn the_hosts_first_save_of_the_config_stands_whatever_it_sets() {
+    let host = prepared("");
+    let session = waiting(&host, &[], "");
+    host.git(["config", "core.editor", "nano"]);
+    resume(session)
+        .success()
+        .stderr_has("core.editor was set in .git/config");
+    assert_eq!(host.git(["config", "core.editor"]), "nano");
 }

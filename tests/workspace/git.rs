@@ -17,7 +17,7 @@ fn everyday_git_works_without_an_error_and_leaves_the_config_alone() {
         "upstream() { git rev-parse --abbrev-ref @{u}; }
         git checkout -q feature; upstream
         git switch -q --track origin/other; upstream
-        git checkout -qb work; echo two >> a; git stash -q; git stash pop -q; git commit -qam Two
+        git checkout -qb work; echo two >> a; git stash -qu; git stash pop -q; git clean -qfd; git commit -qam Two
         git push -qu origin work; upstream; git pull -q --rebase; git push -q
         git checkout -q main; echo b > b; git add b; git commit -qm Three
         git checkout -q work; git rebase -q main
@@ -66,11 +66,13 @@ fn credentials_and_signing_programs_stay_out_and_commits_succeed() {
             git config $scope gpg.ssh.program /Applications/sign; git config $scope credential.helper store
             git config $scope http.https://example.com/.extraheader 'Authorization: t0ken'
         done
+        echo t0ken > .git/logins; git config --add credential.helper 'store --file .git/logins'
         git remote add origin https://me:t0ken@example.com/a.git",
     );
     for options in [&[][..], &["--isolate"]] {
-        let script =
-            strict("git commit -q --allow-empty -m Unsigned; git config --list; cat .git/config");
+        let script = strict(
+            "git commit -q --allow-empty -m Unsigned; git config --list; cat .git/config; ! grep -s . .git/logins",
+        );
         let output = host.ramekin(options.iter().copied()).script(&script).run();
         output
             .success()

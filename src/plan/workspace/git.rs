@@ -50,24 +50,23 @@ pub fn configure(plan: &mut Plan, host: &Host, settings: &[Entry]) {
         inside.extend(signing(host, settings));
     }
 
-    let shared = plan.workspace.repository.clone();
-    let shared = shared.filter(|_| plan.isolated.is_none());
-    if let Some(repository) = &shared {
-        let mut entries = Vec::from(SHARED_REPOSITORY.map(|(key, value)| Entry::new(key, value)));
-        entries.push(Entry::new("include.path", format!("{HOME}/.git-upstreams")));
-        let file = session_file(plan, "gitconfig-workspace", git_config::render(&entries));
-        let dir = literal_pattern(&repository.common_dir.to_string_lossy());
-        for below in ["", "/"] {
-            inside.push(Entry::new(
-                format!("includeIf.gitdir:{dir}{below}.path"),
-                &file,
-            ));
+    let shared = plan.workspace.controls.git_dirs.clone();
+    if !shared.is_empty() {
+        let entries = SHARED_REPOSITORY.map(|(key, value)| Entry::new(key, value));
+        let file = session_file(plan, "gitconfig-shared", git_config::render(&entries));
+        for dir in shared.iter().filter(|dir| dir.join("config").exists()) {
+            let upstreams = format!("{HOME}/.git-upstreams{}/config", dir.display());
+            let pattern = literal_pattern(&dir.to_string_lossy());
+            for below in ["", "/worktrees/*"] {
+                let key = format!("includeIf.gitdir:{pattern}{below}.path");
+                inside.extend([&file, &upstreams].map(|path| Entry::new(&key, path)));
+            }
         }
     }
     let wrapper = include_str!("../../builtin/git.sh");
     if plan.image.ready.is_none() {
         plan.image.files.insert(WRAPPER.into(), wrapper.into());
-    } else if shared.is_some() {
+    } else if !shared.is_empty() {
         plan.files.insert(WRAPPER.into(), wrapper.into());
     }
 
@@ -80,12 +79,17 @@ pub fn configure(plan: &mut Plan, host: &Host, settings: &[Entry]) {
     }
 }
 
-/// The user's own patterns, and whatever is mounted into the work tree: that is not the agent's work.
+/// The user's own patterns, and whatever is mounted into the work tree: that is not the agent's work,
+/// and `git add`, `clean` and `stash` would fail on it.
 fn ignores(plan: &Plan, host: &Host, settings: &[Entry]) -> String {
     let root = &plan.workspace.root;
     let mounted = plan.mounts.iter().map(|mount| &mount.value);
     let patterns = mounted
-        .filter(|mount| !matches!(mount.kind, MountKind::Workspace | MountKind::Protection))
+        .filter(|mount| match mount.kind {
+            MountKind::Workspace => false,
+            MountKind::Protection => !mount.writable,
+            _ => true,
+        })
         .filter_map(|mount| mount.target.strip_prefix(root).ok())
         .map(|path| format!("/{}", literal_pattern(&path.to_string_lossy())));
     let mut lines = vec![git_config::user_ignores(host, settings)];

@@ -45,7 +45,7 @@ pub fn add(plan: &mut Plan, host: &Host, git: Option<&Git>, settings: &[Entry]) 
         let visible = plan.mount_above(path).is_some_and(Mount::shows_workspace);
         if *control == Control::GitConfig
             && visible
-            && !is_target(plan, path)
+            && !plan.is_mounted_on(path)
             && let Some(text) = git_config::substitute(git, path)?
         {
             plan.files.insert(path.clone(), text);
@@ -78,7 +78,7 @@ fn protect(plan: &mut Plan, path: &Path, directory: bool, writable: bool) {
     let exposed = plan
         .mount_above(path)
         .is_some_and(|above| above.shows_workspace() && above.writable);
-    if exposed && !is_target(plan, path) {
+    if exposed && !plan.is_mounted_on(path) {
         plan.mounts.push(Setting::built_in(Mount {
             kind: MountKind::Protection,
             source: path.into(),
@@ -87,8 +87,4 @@ fn protect(plan: &mut Plan, path: &Path, directory: bool, writable: bool) {
             directory,
         }));
     }
-}
-
-fn is_target(plan: &Plan, path: &Path) -> bool {
-    plan.files.contains_key(path) || plan.mounts.iter().any(|mount| mount.value.target == path)
 }

@@ -15,7 +15,10 @@ use super::review::Review;
 use crate::{
     error::Result,
     text,
-    workspace::{paths, place::Identity},
+    workspace::{
+        paths,
+        place::{Identity, Place},
+    },
 };
 
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -59,6 +62,17 @@ impl ConfigFile {
         };
     }
 
+    /// A git directory never rightly loses its `config`.
+    pub fn restore_if_deleted(&self, review: &Review) -> Result<Vec<String>> {
+        let needed = self.path.ends_with("config") && self.path.with_file_name("HEAD").exists();
+        if !needed || Identity::of(&self.path).is_some() {
+            return Ok(Vec::new());
+        }
+        Place::at(&self.path)?.replace(&self.accepted)?;
+        let shown = review.workspace.show(&self.path);
+        Ok(vec![format!("{shown} was deleted, and has been put back")])
+    }
+
     /// Looks at the file, for messages. Without `has_events`, no save is known to be the first.
     pub fn check(&mut self, review: &mut Review, has_events: bool) -> Result<Vec<String>> {
         let Some(identity) = Identity::of(&self.path) else {
@@ -77,8 +91,8 @@ impl ConfigFile {
         let mut messages = Vec::new();
         if self.mounted.take().is_some() {
             messages.push(format!(
-                "{shown} was saved on the host, which ends its read-only mount in this session; \
-                 settings that could run a program are undone from now on"
+                "{shown} was saved on the host, which ended its read-only mount in this session; \
+                 it was watched from then on"
             ));
         }
         let trusted = has_events && self.writer != Writer::Anyone;

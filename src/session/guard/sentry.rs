@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::{Alert, beneath, config_file::ConfigFile, review::Review, survey::Survey};
+use super::{beneath, config_file::ConfigFile, review::Review, survey::Survey};
 use crate::{
     error::Result,
     plan::{MountKind, Plan},
@@ -53,12 +53,12 @@ pub struct Sentry {
     /// Protections that the host has detached.
     exposed: Vec<PathBuf>,
     review: Review,
-    alerts: UnboundedSender<Alert>,
+    alerts: UnboundedSender<PathBuf>,
     messages: Vec<String>,
 }
 
 impl Sentry {
-    pub fn new(plan: &Plan, review: Review, alerts: UnboundedSender<Alert>) -> Self {
+    pub fn new(plan: &Plan, review: Review, alerts: UnboundedSender<PathBuf>) -> Self {
         let masks = plan.mounts_of(MountKind::Mask);
         let mut sentry = Self {
             has_events: false,
@@ -155,7 +155,7 @@ impl Sentry {
 
     pub fn check_masks(&mut self) {
         for mask in self.masks.extract_if(.., |mask| mask.is_lost()) {
-            let _ = self.alerts.send(Alert::MaskReplaced(mask.path));
+            let _ = self.alerts.send(mask.path);
         }
     }
 
@@ -181,7 +181,7 @@ impl Sentry {
         for lost in self.protections.extract_if(.., |anchor| anchor.is_lost()) {
             if lost.path.exists() {
                 outcomes.push(Ok(vec![format!(
-                    "{} was replaced on the host, which ends its read-only mount in this session",
+                    "{} was replaced on the host, which ended its read-only mount in this session",
                     review.workspace.show(&lost.path)
                 )]));
             }
@@ -195,6 +195,14 @@ impl Sentry {
     /// Everything that the user should know about the session's effect on the workspace.
     pub fn finish(mut self, survey: Option<Survey>) -> Vec<String> {
         self.check_controls();
+        let restored: Vec<_> = self
+            .configs
+            .iter()
+            .map(|it| it.restore_if_deleted(&self.review))
+            .collect();
+        for outcome in restored {
+            self.tell(outcome);
+        }
         let Some(survey) = survey else {
             return self.messages;
         };
@@ -231,7 +239,6 @@ impl Sentry {
         for message in outcome.unwrap_or_else(failure) {
             let room = self.messages.len() < MAX_MESSAGES || failed;
             if room && !self.messages.contains(&message) {
-                let _ = self.alerts.send(Alert::Notice(message.clone()));
                 self.messages.push(message);
             }
         }

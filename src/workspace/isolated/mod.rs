@@ -224,7 +224,7 @@ impl Copy {
         {
             return Ok(Some(true));
         }
-        let found = scan::scan(self, host, &snapshot, &[], false)?;
+        let found = scan::scan(self, host, &snapshot, &[], scan::Extent::Glance)?;
         if !found.changes.is_empty() {
             return Ok(Some(true));
         }

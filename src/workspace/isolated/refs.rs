@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Copy;
 use crate::{
-    error::Result,
+    error::{Kind, Result},
     store::optional,
     workspace::{
         git::Git,
@@ -61,6 +61,9 @@ impl Refs {
         let git_dir = copy.tree().join(".git");
         if copy.workspace().repository.is_none() || !git_dir.join("HEAD").exists() {
             return Ok(start.clone());
+        }
+        if git_dir.join("reftable").exists() {
+            return Err(Kind::Io.error("the session changed its refs to the reftable format"));
         }
         let read = |name: &str| {
             let contents = Place::at(&git_dir.join(name)).and_then(|it| it.read(MAX_REF_FILE));

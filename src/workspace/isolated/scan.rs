@@ -30,6 +30,16 @@ const MAX_DEPTH: usize = 128;
 /// The start of the name of the directory in which `apply` stages files.
 pub const STAGING: &str = ".ramekin-apply-";
 
+/// How much a scan looks for.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum Extent {
+    /// Only whether anything changed. What is found is not fit to apply.
+    Glance,
+    Changes,
+    /// The new files that git ignores too.
+    WithIgnored,
+}
+
 #[derive(Default)]
 pub struct Found {
     /// Parents come before what is in them.
@@ -63,7 +73,7 @@ pub fn scan(
     host: &Host,
     snapshot: &Snapshot,
     committed: &[PathBuf],
-    ignored: bool,
+    extent: Extent,
 ) -> Result<Found> {
     let workspace = copy.workspace();
     let settings = Git::find(host, workspace).map_or(Ok(Vec::new()), |git| git.settings())?;
@@ -94,7 +104,7 @@ pub fn scan(
             .filter_map(relative)
             .collect(),
         rules: Vec::new(),
-        wants_ignored: ignored,
+        extent,
         found: Found {
             controls: controls
                 .read_only
@@ -116,6 +126,9 @@ pub fn scan(
     }
     scanner.visit(&Folder::open(&copy.tree())?, Path::new(""), false)?;
     for (path, index) in std::mem::take(&mut scanner.unvisited) {
+        if scanner.has_seen_enough() {
+            break;
+        }
         scanner.record(path.into(), Some(index), None, false)?;
     }
     let mut found = scanner.found;
@@ -133,7 +146,7 @@ struct Scanner<'a> {
     withheld: Vec<PathBuf>,
     /// Outermost first. Outside a repository there are none.
     rules: Vec<Gitignore>,
-    wants_ignored: bool,
+    extent: Extent,
     found: Found,
 }
 
@@ -154,6 +167,9 @@ impl Scanner<'_> {
             self.rules.push(rules(at, &patterns));
         }
         for name in folder.names()? {
+            if self.has_seen_enough() {
+                break;
+            }
             let path = at.join(&name);
             let own_git_dir = outer_rules > 0 && path == Path::new(".git");
             if own_git_dir || self.copy.record.masks.contains(&path) {
@@ -175,7 +191,7 @@ impl Scanner<'_> {
             let known = origin.is_some() || self.committed.contains(path.as_path());
             let ignored =
                 (found.is_dir() || !known) && (all_ignored || self.ignores(&path, found.is_dir()));
-            if ignored && !known && !self.wants_ignored {
+            if ignored && !known && self.extent != Extent::WithIgnored {
                 let empty = folder
                     .child(&name)
                     .and_then(|it| it.names())
@@ -192,13 +208,22 @@ impl Scanner<'_> {
                 || self.found.changes.len() > counts.0
                 || self.found.left_behind.len() == counts.1
             {
-                let after = Some(Version::read(folder, &name, &found)?)
-                    .filter(|it| *it != Version::Special);
+                let after = if self.extent == Extent::Glance && origin.is_none() && found.is_file()
+                {
+                    // A new file may be huge, and is a change whatever it holds.
+                    Some(Version::Special)
+                } else {
+                    Some(Version::read(folder, &name, &found)?).filter(|it| *it != Version::Special)
+                };
                 self.record(path, origin, after, ignored && !known)?;
             }
         }
         self.rules.truncate(outer_rules);
         Ok(())
+    }
+
+    fn has_seen_enough(&self) -> bool {
+        self.extent == Extent::Glance && !self.found.changes.is_empty()
     }
 
     fn ignores(&self, path: &Path, directory: bool) -> bool {

@@ -73,13 +73,17 @@ impl Snapshot {
         let mut copiers = (0..threads.min(MAX_THREADS))
             .map(|part| Copier::new(copy, part))
             .collect::<Result<Vec<_>>>()?;
+        // A git directory with another name than `.git` is listed like any other.
+        let repository = copy.workspace().repository.as_ref();
+        let git_dir = repository.and_then(|it| it.common_dir.strip_prefix(root).ok());
         let mut directories = BTreeSet::new();
         let mut listed = list(root, Path::new(""), git)?;
         // git lists a submodule or a nested repository as one entry, which then needs its own listing.
         while !listed.is_empty() {
             let mut batches = Batches::new();
             for path in listed.drain(..) {
-                let masked = copy.record.masks.iter().any(|mask| path.starts_with(mask));
+                let masked = copy.record.masks.iter().any(|mask| path.starts_with(mask))
+                    || git_dir.is_some_and(|git_dir| path.starts_with(git_dir));
                 if let (Some(parent), Some(name), false) = (path.parent(), path.file_name(), masked)
                 {
                     batches

@@ -6,7 +6,7 @@ use super::{
     Commit, Copy,
     history::History,
     refs::HEAD,
-    scan::scan,
+    scan::{Extent, scan},
     snapshot::Snapshot,
     version::{self, TEXT_LIMIT, Version},
 };
@@ -67,7 +67,12 @@ impl Copy {
             Err(error) => (None, Some(error)),
         };
         let committed = history.as_ref().map_or(&[][..], |history| &history.paths);
-        let mut found = scan(self, host, &snapshot, committed, ignored)?;
+        let extent = if ignored {
+            Extent::WithIgnored
+        } else {
+            Extent::Changes
+        };
+        let mut found = scan(self, host, &snapshot, committed, extent)?;
         if self.is_settled() {
             found.changes.retain(|change| change.ignored);
         }

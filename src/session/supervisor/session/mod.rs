@@ -5,6 +5,7 @@ mod requests;
 
 use std::{
     future::pending,
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -28,7 +29,6 @@ use crate::{
     gateway::Gateway,
     session::{
         Running,
-        guard::Alert,
         protocol::{self, Frame, Mode, Reply, Request},
         signals::Signals,
         transcript::Transcript,
@@ -71,7 +71,8 @@ impl Output {
 
 /// What a session keeps an eye on besides its container and its clients.
 pub struct Watched<'a> {
-    pub alerts: mpsc::UnboundedReceiver<Alert>,
+    /// The masked paths that the host has replaced.
+    pub alerts: mpsc::UnboundedReceiver<PathBuf>,
     pub home: &'a mut Home,
     pub gateway: Option<Gateway>,
     pub signals: Signals,
@@ -132,7 +133,7 @@ impl<'a> Session<'a> {
         while !self.is_over() {
             tokio::select! {
                 Some(event) = inbox.recv() => self.handle(event),
-                Some(alert) = self.watched.alerts.recv() => self.alert(alert).await,
+                Some(path) = self.watched.alerts.recv() => self.freeze(path).await,
                 Some(question) = next(&mut questions) => self.ask(Question::Host(question)),
                 Some(failure) = next(&mut failures) => if self.mode == Mode::Unattended {
                     self.kill(failure);
@@ -225,14 +226,6 @@ impl<'a> Session<'a> {
     fn ask(&mut self, question: Question) {
         if self.stopping.is_none() {
             self.with_console(|console| console.ask(question));
-        }
-    }
-
-    async fn alert(&mut self, alert: Alert) {
-        match alert {
-            // The screen is the agent's now, and the guard repeats these at the end.
-            Alert::Notice(_) => {}
-            Alert::MaskReplaced(path) => self.freeze(path).await,
         }
     }
 
