@@ -26,6 +26,10 @@ macro_rules! part_of_a_definition {
     };
 }
 
+#[expect(
+    clippy::unnested_or_patterns,
+    reason = "the macro names a group of them"
+)]
 impl Comparison<'_> {
     pub(super) fn settings(&self) -> Vec<Grant> {
         let (with, without) = (&self.with.settings, &self.without.settings);
