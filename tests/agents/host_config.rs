@@ -177,7 +177,7 @@ fn codex_starts_trusted_with_a_read_only_config() {
     let config =
         "developer_instructions = \"Always mention sloes.\"\napproval_policy = \"on-request\"\n";
     host.write("~/.codex/config.toml", config);
-    host.git(["worktree", "add", "--quiet", "../a \"tree\""]);
+    host.git(["worktree", "add", "--quiet", "--detach", "../a \"tree\""]);
     let start = host.mkdir("../a \"tree\"/src");
 
     let codex = host.ramekin(["--", "-m", "mock-second"]).dir(start);
