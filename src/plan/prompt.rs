@@ -4,7 +4,7 @@ use std::{fmt::Display, path::Path};
 
 use super::{HOME, Mount, MountKind, Plan, agent::OUTBOX};
 use crate::{
-    config::{NetworkMode, Setting},
+    config::{Layer, NetworkMode, Setting},
     text,
 };
 
@@ -59,6 +59,8 @@ fn facts(plan: &Plan) -> Vec<(&'static str, Option<String>)> {
     let read_only = mounts().any(|mount| mount.target == *root && !mount.writable);
     let is_granted = |mount: &Mount| matches!(mount.kind, MountKind::Workspace | MountKind::Host);
     let network = &plan.network;
+    // The built-in denials are telemetry hosts, which the agent has no use for.
+    let denied = network.deny.iter().filter(|rule| rule.origin.layer != Layer::BuiltIn);
     let mode = network.mode.value;
     let config = plan.agent.config_directory();
     let home = |path: &Path| quote(Path::new(HOME).join(path).display());
@@ -88,7 +90,7 @@ fn facts(plan: &Plan) -> Vec<(&'static str, Option<String>)> {
         ("open", holds(mode == NetworkMode::Open)),
         ("offline", holds(mode == NetworkMode::None)),
         ("allowed", values(&network.allow)),
-        ("denied", values(&network.deny)),
+        ("denied", list(denied.map(|rule| &rule.value))),
         ("host-ports", values(&network.host_ports)),
         (
             "ports",
