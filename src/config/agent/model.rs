@@ -25,7 +25,7 @@ pub struct Agent {
     pub prompt_flag: Option<PromptFlag>,
     pub default_model: Option<DefaultModel>,
     pub setup: Setup,
-    /// Further set-up that depends on how the user pays. The first that holds applies.
+    /// Further set-up that depends on what the user has.
     pub cases: Vec<Case>,
     pub directories: Vec<Directory>,
     /// Config that it reads outside its own directories, relative to the home directory.
@@ -77,6 +77,8 @@ pub struct Setup {
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Case {
+    /// Whether it is an alternative to the case before it.
+    pub otherwise: bool,
     /// One is enough. With none, the case always holds.
     pub conditions: Vec<Condition>,
     pub setup: Setup,

@@ -17,7 +17,7 @@ use crate::{
     error::Result,
 };
 
-const NODES: [&str; 21] = [
+const NODES: [&str; 22] = [
     "extends",
     "description",
     "command",
@@ -32,6 +32,7 @@ const NODES: [&str; 21] = [
     "file",
     "image-file",
     "when",
+    "otherwise",
     "directory",
     "reads",
     "hosts",
@@ -59,12 +60,9 @@ impl Agent {
             }
         };
         agent.name = name;
-        // The child's cases are tried before its parent's.
-        let inherited = std::mem::take(&mut agent.cases);
         for child in node.children() {
             agent.read(child)?;
         }
-        agent.cases.extend(inherited);
         if agent.command.is_empty() {
             return Err(node
                 .error(format!("agent `{}` has no command", agent.name))
@@ -99,7 +97,7 @@ impl Agent {
                 self.image_files
                     .insert(absolute(path)?, text.string()?.into());
             }
-            "when" => self.cases.push(case(node)?),
+            "when" | "otherwise" => self.cases.push(case(node)?),
             "directory" => directory::read(node, &mut self.directories)?,
             "reads" => {
                 for path in node.values()? {
@@ -144,7 +142,7 @@ impl Setup {
 fn case(node: &Node) -> Result<Case> {
     node.at_most(0)?
         .only_properties(&["env", "login", "arg", "setting"])?;
-    let mut case = Case::default();
+    let mut case = Case { otherwise: node.name() == "otherwise", ..Case::default() };
     for (key, value) in &node.properties {
         let text = value.string()?;
         case.conditions.push(match key.text() {

@@ -87,8 +87,7 @@ pub fn complete(
 
     let mut setup = agent.setup.clone();
     let holds = |condition: &Condition| holds(condition, plan, host, store, &settings, &args);
-    let applies = |case: &&Case| case.conditions.is_empty() || case.conditions.iter().any(holds);
-    if let Some(case) = agent.cases.iter().find(applies) {
+    for case in applicable(&agent.cases, holds) {
         setup.flags.extend(case.setup.flags.clone());
         setup.env.extend(case.setup.env.clone());
         setup.files.extend(case.setup.files.clone());
@@ -137,6 +136,13 @@ fn no_headless_mode(agent: &Agent) -> crate::error::Error {
     Kind::ProfileIneligible
         .error(format!("agent `{}` has no headless mode", agent.name))
         .hint(r#"add `headless "ARG"` to its definition, with the args that answer one prompt from stdin"#)
+}
+
+/// The first case that holds in each run of alternatives.
+fn applicable(cases: &[Case], holds: impl Fn(&Condition) -> bool) -> Vec<&Case> {
+    let applies = |case: &&Case| case.conditions.is_empty() || case.conditions.iter().any(&holds);
+    let runs = cases.chunk_by(|_, next| next.otherwise);
+    runs.filter_map(|run| run.iter().find(applies)).collect()
 }
 
 fn holds(
