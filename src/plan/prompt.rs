@@ -60,7 +60,10 @@ fn facts(plan: &Plan) -> Vec<(&'static str, Option<String>)> {
     let is_granted = |mount: &Mount| matches!(mount.kind, MountKind::Workspace | MountKind::Host);
     let network = &plan.network;
     // The built-in denials are telemetry hosts, which the agent has no use for.
-    let denied = network.deny.iter().filter(|rule| rule.origin.layer != Layer::BuiltIn);
+    let denied = network
+        .deny
+        .iter()
+        .filter(|rule| rule.origin.layer != Layer::BuiltIn);
     let mode = network.mode.value;
     let config = plan.agent.config_directory();
     let home = |path: &Path| quote(Path::new(HOME).join(path).display());

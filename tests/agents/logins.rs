@@ -13,13 +13,18 @@ fn subscription(login_host: &str, api: &str) -> (Scene, Server) {
         "email": "user@example.com", "exp": 4_000_000_000_u64,
         "https://api.openai.com/auth": {"chatgpt_account_id": "account", "chatgpt_plan_type": "plus"},
     });
-    let identity = format!("e30.{}.signature", URL_SAFE_NO_PAD.encode(claims.to_string()));
+    let identity = format!(
+        "e30.{}.signature",
+        URL_SAFE_NO_PAD.encode(claims.to_string())
+    );
     let tokens = json!({
         "access_token": "sk-ant-oat-granted", "refresh_token": "refresh", "id_token": identity,
         "token_type": "Bearer", "expires_in": 86400, "scope": "user:inference user:profile",
     });
     let login = proxy.https(&[login_host], move |_| Reply::json(&tokens));
-    let api = Model::answering(ANSWER).key("sk-ant-oat-granted").serve(&proxy, &[api]);
+    let api = Model::answering(ANSWER)
+        .key("sk-ant-oat-granted")
+        .serve(&proxy, &[api]);
     let host = TestHost::new().behind(&proxy);
     (Scene { host, proxy, api }, login)
 }
@@ -27,7 +32,9 @@ fn subscription(login_host: &str, api: &str) -> (Scene, Server) {
 /// Starts a login, and returns the `state` in the address that the agent prints.
 fn begin(host: &TestHost, args: &str) -> (Terminal, String) {
     let mut terminal = host.ramekin(args.split(' ')).terminal_sized(40, 1500);
-    terminal.wait_until("an address or a menu", |screen| screen.contains("state=") || screen.contains("Login method"));
+    terminal.wait_until("an address or a menu", |screen| {
+        screen.contains("state=") || screen.contains("Login method")
+    });
     if !terminal.screen().contains("state=") {
         terminal.send("\r");
     }
@@ -41,14 +48,19 @@ fn begin(host: &TestHost, args: &str) -> (Terminal, String) {
 fn return_to(host: &TestHost, callback: &str, state: &str) {
     let url = format!("http://localhost:{callback}?code=code&state={state}");
     wait_until("the callback is relayed", || {
-        let curl = host.shell(&format!("curl -sL --noproxy '*' -o /dev/null -w '%{{http_code}}' '{url}'"));
+        let curl = host.shell(&format!(
+            "curl -sL --noproxy '*' -o /dev/null -w '%{{http_code}}' '{url}'"
+        ));
         curl.run().raw_text() != "000"
     });
 }
 
 #[track_caller]
 fn assert_logged_in_elsewhere(scene: &Scene, args: &str) {
-    let run = scene.host.ramekin(args.split(' ')).dir(scene.host.mkdir("../other"));
+    let run = scene
+        .host
+        .ramekin(args.split(' '))
+        .dir(scene.host.mkdir("../other"));
     run.run().success().stdout_has(ANSWER);
 }
 
@@ -66,8 +78,14 @@ fn pi_logs_in_through_the_hosts_browser() {
 #[ignore = "needs an engine"]
 fn claude_logs_in_with_a_pasted_code() {
     let (scene, _login) = subscription("platform.claude.com", "api.anthropic.com");
-    let (mut terminal, state) = begin(&scene.host, "-p claude -- auth login");
-    terminal.wait_for("Paste").send_line(&format!("code#{state}")).exits_with(0);
+    let mut terminal = scene
+        .host
+        .ramekin(["-p", "claude", "--", "auth", "login"])
+        .terminal();
+    terminal
+        .wait_for("Paste code")
+        .send_line("code#state")
+        .exits_with(0);
     assert_logged_in_elsewhere(&scene, "-p claude -- --print errand");
 }
 
@@ -77,7 +95,11 @@ fn codex_and_opencode_log_in_through_the_hosts_browser() {
     // One after the other, since both use the same port.
     for (login, status, expected) in [
         ("-p codex -- login", "-p codex -- login status", "ChatGPT"),
-        ("-p opencode -- auth login -p openai", "-p opencode -- auth list", "oauth"),
+        (
+            "-p opencode -- auth login -p openai",
+            "-p opencode -- auth list",
+            "oauth",
+        ),
     ] {
         let (Scene { host, .. }, _login) = &subscription("auth.openai.com", "chatgpt.com");
         let (mut terminal, state) = begin(host, login);
@@ -93,16 +115,17 @@ fn codex_and_opencode_log_in_through_the_hosts_browser() {
 fn gemini_logs_in_with_a_pasted_code() {
     let (Scene { host, proxy, .. }, _login) = &subscription("oauth2.googleapis.com", "unused.test");
     let _account = proxy.https(&["cloudcode-pa.googleapis.com"], |_| {
-        Reply::json(&json!({"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "project"}))
+        Reply::json(
+            &json!({"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "project"}),
+        )
     });
     let gemini = || host.ramekin(["-p", "gemini"]);
     let mut terminal = gemini().terminal_sized(40, 200);
-    terminal.wait_for("Sign in with Google");
-    wait_until("the agent takes the choice", || {
-        std::thread::sleep(std::time::Duration::from_millis(500));
-        !terminal.screen().contains("How would you like") || terminal.send("\r").screen().is_empty()
-    });
-    terminal.wait_for("authorization code").send_line("code").wait_for("Type your message");
+    terminal.wait_for("Sign in with Google").send("\r");
+    terminal
+        .wait_for("authorization code")
+        .send_line("code")
+        .wait_for("Type your message");
     let mut other = gemini().dir(host.mkdir("../other")).terminal_sized(40, 200);
     other.wait_for("Signed in with Google");
 }

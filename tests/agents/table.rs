@@ -2,7 +2,7 @@
 
 use std::{thread, time::Duration};
 
-use crate::support::{Model, Proxy, Request, Server, Terminal, TestHost, wait_until};
+use crate::support::{Model, Proxy, Request, Server, Terminal, TestHost};
 
 pub const KEY: &str = "sk-dummy-0123456789-abcdefghij-real";
 pub const ANSWER: &str = "The work is finished.";
@@ -119,14 +119,7 @@ impl Scene {
 /// Types a prompt, and waits for the answer. A dialog would take the keys, so none may be showing.
 #[track_caller]
 pub fn converse(terminal: &mut Terminal, ready: &str, prompt: &str) {
-    terminal.wait_for(ready);
-    // Gemini CLI draws its prompt before it listens to keys.
-    wait_until("the agent takes keys", || {
-        terminal.send("z");
-        thread::sleep(Duration::from_millis(200));
-        terminal.screen().contains("zz")
-    });
-    terminal.send(format!(" {prompt}")).wait_for(prompt);
+    terminal.wait_for(ready).send(prompt).wait_for(prompt);
     // Agents take an Enter that comes right behind other keys for a part of a paste.
     thread::sleep(Duration::from_millis(500));
     terminal.send("\r").wait_for(ANSWER);

@@ -142,7 +142,10 @@ impl Setup {
 fn case(node: &Node) -> Result<Case> {
     node.at_most(0)?
         .only_properties(&["env", "login", "arg", "setting"])?;
-    let mut case = Case { otherwise: node.name() == "otherwise", ..Case::default() };
+    let mut case = Case {
+        otherwise: node.name() == "otherwise",
+        ..Case::default()
+    };
     for (key, value) in &node.properties {
         let text = value.string()?;
         case.conditions.push(match key.text() {
