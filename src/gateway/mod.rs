@@ -50,7 +50,7 @@ use self::{
     known_hosts::KnownHosts,
     ports::Published,
     proxy::Proxy,
-    relay::Relay,
+    relay::{Relay, SSH_AGENT},
     report::Report,
     rules::Rules,
     secrets::Keeper,
@@ -66,9 +66,6 @@ use crate::{
     plan::{self, ImageFacts, Plan, network::PROXY_PORT},
     store::Store,
 };
-
-/// What the relay gives as the port of a connection to the ssh agent.
-const SSH_AGENT: u16 = 0;
 
 #[derive(Clone)]
 pub struct Gateway(Arc<Parts>);

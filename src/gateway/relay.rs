@@ -4,7 +4,7 @@ use crate::{
     config::NetworkMode,
     plan::{
         ImageFacts, Plan, SESSION_FILES,
-        network::{CA_BUNDLE, CA_FILE, PROXY_PORT, SCRATCH, SSH_AGENT_SOCKET, SSH_CONFIG},
+        network::{CA_BUNDLE, CA_FILE, PROXY_PORT, SCRATCH, SSH_CONFIG},
     },
 };
 
@@ -22,6 +22,9 @@ const NODE: &str = "env -u NODE_OPTIONS -u NODE_USE_ENV_PROXY -u NODE_EXTRA_CA_C
 /// Where Debian, Alpine and Fedora keep their roots.
 const IMAGE_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt,/etc/pki/tls/certs/ca-bundle.crt";
 
+/// Among the relay's ports, this stands for the ssh agent's socket.
+pub const SSH_AGENT: u16 = 0;
+
 /// The first Node that can share a port.
 const REUSE_PORT: (u32, u32) = (22, 12);
 
@@ -29,7 +32,7 @@ pub struct Relay {
     pub filtered: bool,
     pub host_ports: Vec<u16>,
     pub login_ports: Vec<u16>,
-    pub ssh_agent: bool,
+    ssh_agent: bool,
     /// What Node is to trust beyond its own roots, if TLS is opened for any host.
     certificates: Option<String>,
 }
@@ -52,7 +55,7 @@ impl Relay {
 
     /// Whether anything in the container connects to the relay.
     pub fn listens(&self) -> bool {
-        self.ssh_agent || !self.ports().is_empty()
+        !self.ports().is_empty()
     }
 
     pub fn files(&self) -> Vec<(String, String)> {
@@ -70,7 +73,6 @@ impl Relay {
         let settings = serde_json::json!({
             "ports": self.ports(),
             "watched": self.login_ports,
-            "sshAgent": self.ssh_agent.then_some(SSH_AGENT_SOCKET),
             "scratch": SCRATCH,
         });
         let node = NODE.split(' ').map(String::from);
@@ -84,10 +86,7 @@ impl Relay {
             None => String::new(),
         };
         // With a network, the wildcard address would offer the host's ports to other containers.
-        let can_hold = self.filtered
-            && !self.ssh_agent
-            && facts.perl
-            && node_version(facts) >= Some(REUSE_PORT);
+        let can_hold = self.filtered && facts.perl && node_version(facts) >= Some(REUSE_PORT);
         let ports: Vec<_> = self.ports().iter().map(u16::to_string).collect();
         let (hold, wait) = (
             format!("{SESSION_FILES}/hold.pl"),
@@ -117,6 +116,7 @@ impl Relay {
             .then_some(PROXY_PORT)
             .into_iter()
             .chain(self.host_ports.iter().copied())
+            .chain(self.ssh_agent.then_some(SSH_AGENT))
             .collect()
     }
 }

@@ -5,7 +5,7 @@ use std::{
 };
 
 use super::host_behind;
-use crate::support::{Proxy, Reply, TestHost};
+use crate::support::{Proxy, Reply, TOOLS_IMAGE, TestHost};
 
 const ALLOW: &str = r#"network { allow "a.test"; }"#;
 
@@ -139,29 +139,45 @@ fn five_hundred_clients_that_never_read_leave_memory_bounded() {
     );
     let mut session = host.session(&script).spawn();
     session.wait_for_stdout("started");
-    let before = supervisor_peak(&host);
+    let before = peak_memory(&host);
     session.send("\n");
     session.wait_for_stdout("all flowing");
-    let growth = supervisor_peak(&host) - before;
+    let growth = peak_memory(&host) - before;
     assert!(growth < 16 << 10, "{growth} KiB");
 }
 
-/// The most memory that the host's one supervisor has had, in KiB.
-fn supervisor_peak(host: &TestHost) -> u64 {
-    let binary = host.root().join("bin/ramekin");
-    let mut processes = fs_err::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .map(|entry| entry.path());
-    let supervisor = processes.find(|process| {
-        fs_err::read_link(process.join("exe")).is_ok_and(|exe| exe == binary)
-            && fs_err::read_to_string(process.join("cmdline"))
-                .is_ok_and(|words| words.contains("supervise"))
+/// The most memory that the host's ramekin processes have had, in KiB.
+fn peak_memory(host: &TestHost) -> u64 {
+    let peak = |pid| {
+        let status = fs_err::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        line.unwrap()
+            .trim()
+            .trim_end_matches(" kB")
+            .parse::<u64>()
+            .unwrap()
+    };
+    host.processes().into_iter().map(peak).sum()
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn an_image_without_perl_waits_for_the_relay_and_trusts_the_session() {
+    let proxy = Proxy::start();
+    let _server = proxy.https(&["a.test"], |request| {
+        Reply::ok(request.key().unwrap().len().to_string())
     });
-    let status = fs_err::read_to_string(supervisor.unwrap().join("status")).unwrap();
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .unwrap();
-    peak.trim().trim_end_matches(" kB").parse().unwrap()
+    let host = TestHost::new().stand_in().behind(&proxy);
+    let host = host.user_config(
+        r#"image "ramekin-test-no-perl"; secrets { KEY "a.test" command="echo 12345"; }"#,
+    );
+    let build = host.shell("docker build --quiet --tag ramekin-test-no-perl -");
+    build
+        .stdin(format!("FROM {TOOLS_IMAGE}\nRUN rm /usr/bin/perl\n"))
+        .run()
+        .success();
+    host.session(r#"curl -sS -H "x-api-key: $KEY" https://a.test"#)
+        .run()
+        .success()
+        .stdout_is("5");
 }

@@ -1,4 +1,4 @@
-#!/usr/bin/perl -w
+#!/usr/bin/perl
 # Starts the agent at once, and keeps its connections waiting whenever the relay is not there yet.
 #
 # Usage: hold.pl SCRATCH PORT,PORT... ROOTS BUNDLE COMMAND...
@@ -13,15 +13,27 @@ my ( $AF_UNIX,    $AF_INET,      $SOCK_STREAM )  = ( 1, 2, 1 );
 my ( $SOL_SOCKET, $SO_REUSEADDR, $SO_REUSEPORT ) = ( 1, 2, 15 );
 my $PAUSE = 0.005;
 
+# Among the ports, this stands for the ssh agent's socket.
+my $SSH_AGENT = 0;
+
 my ( $scratch, $ports, $roots, $bundle, @command ) = @ARGV;
 
 sub listen_on {
     my ($port) = @_;
+    return listen_as_ssh_agent() if $port == $SSH_AGENT;
     socket my $server, $AF_INET, $SOCK_STREAM, 0 or die "ramekin: socket: $!\n";
     setsockopt $server, $SOL_SOCKET, $_, 1 for $SO_REUSEADDR, $SO_REUSEPORT;
     return $server if bind( $server, pack 'S n x12', $AF_INET, $port ) && listen $server, 1024;
     warn "ramekin: port $port is taken in the container, so it does not lead to the host\n";
     return;
+}
+
+# If the path is taken, the relay was up first and has it.
+sub listen_as_ssh_agent {
+    socket my $server, $AF_UNIX, $SOCK_STREAM, 0 or die "ramekin: socket: $!\n";
+    return if !bind $server, pack 'S Z108', $AF_UNIX, "${scratch}ssh-agent";
+    listen $server, 1024;
+    return $server;
 }
 
 sub write_bundle {
@@ -116,5 +128,9 @@ if ( !$child ) {
 waitpid $child, 0;
 
 delete $ENV{PERL_BADLANG};
-exec { $command[0] } @command or warn "ramekin: cannot run $command[0]: $!\n";
-exit( $! == 2 ? 127 : 126 );    # ENOENT, as a shell reports it
+exec { $command[0] } @command;
+my $missing = $! == 2;    # ENOENT
+print {*STDERR} "ramekin: cannot run $command[0]: $!\n";
+print {*STDERR} "ramekin: add it to the image; a ready `image` must have the agent already\n"
+  if $missing;
+exit( $missing ? 127 : 126 );

@@ -8,9 +8,8 @@ const tunnel = require("./tunnel.cjs");
 
 /**
  * @typedef {object} Settings
- * @property {number[]} ports Where to listen.
+ * @property {number[]} ports Where to listen. 0 stands for the ssh agent's socket.
  * @property {number[]} watched Ports to report on when something else listens there.
- * @property {string | null} sshAgent The path of the ssh agent's socket.
  * @property {string} scratch The start of the path of each file to make.
  */
 
@@ -64,7 +63,14 @@ function watch(port) {
       if (now || listening) tunnel.report(port, now);
       listening = now;
     };
-    probe.on("connect", () => found(true)).on("error", () => found(false));
+    probe.on("error", () => found(false));
+    probe.on("connect", () => {
+      // With no listener, a probe that is given this very port as its own connects to itself. A reset
+      // frees the port at once.
+      const itself = probe.localPort === port;
+      if (itself) probe.resetAndDestroy();
+      found(!itself);
+    });
   }, WATCH_INTERVAL_MS);
 }
 
@@ -73,11 +79,19 @@ process.title = "ramekin-relay";
 
 // hold.pl has the wildcard address of each port, and hands its connections to the socket file.
 const listening = settings.ports.flatMap((port) => [
-  listen({ port, host: "127.0.0.1", reusePort: true }, port),
-  listen({ port, host: "::1" }, port),
   listen({ path: `${settings.scratch}${port}` }, port),
+  ...(port === SSH_AGENT
+    ? // If the path is taken, hold.pl or an earlier relay has seen to it.
+      [
+        fs.promises
+          .symlink(`${settings.scratch}${port}`, `${settings.scratch}ssh-agent`)
+          .catch(() => {}),
+      ]
+    : [
+        listen({ port, host: "127.0.0.1", reusePort: true }, port),
+        listen({ port, host: "::1" }, port),
+      ]),
 ]);
-if (settings.sshAgent) listening.push(listen({ path: settings.sshAgent }, SSH_AGENT));
 Promise.all(listening).then(() => fs.writeFileSync(`${settings.scratch}ready`, ""));
 settings.watched.forEach(watch);
 tunnel.run(connect);
