@@ -160,7 +160,10 @@ impl Account {
                 "the host's AWS CLI is too old to export credentials",
                 "install version 2.9 or later".into(),
             )
-        } else if complaint.contains("sso") || complaint.contains("token has expired") {
+        } else if complaint
+            .split(|other: char| !other.is_alphabetic())
+            .any(|word| word == "sso")
+        {
             (
                 "the host's AWS SSO login has expired",
                 format!("run `aws sso login{option}` on the host, then try again"),

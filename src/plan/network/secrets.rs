@@ -41,9 +41,14 @@ pub fn select(plan: &mut Plan) -> Result<()> {
             (NetworkMode::None, Layer::BuiltIn) => {}
             (mode @ NetworkMode::None, _) | (mode @ NetworkMode::Open, Layer::BuiltIn) => {
                 variables::remove(plan, name);
+                let instead = match mode {
+                    NetworkMode::Open => {
+                        format!("; `env {{ {name} }}` would hand over the real value")
+                    }
+                    _ => String::new(),
+                };
                 plan.warnings.push(format!(
-                    "{name} is left out: secrets need the filtered network, and this is `network \"{mode}\"`; \
-                     `env {{ {name} }}` would hand over the real value"
+                    "{name} is left out: secrets need the filtered network, and this is `network \"{mode}\"`{instead}"
                 ));
             }
             (NetworkMode::Open, _) => {
