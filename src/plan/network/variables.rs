@@ -102,6 +102,10 @@ pub fn lead_to_gateway(plan: &mut Plan) {
     for name in PROXIES {
         set(plan, name, &proxy, Origin::default());
     }
+    // Yarn 2 and later ignore the usual names.
+    for name in ["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"] {
+        default(plan, name, Some(&proxy));
+    }
     let services = plan
         .services
         .iter()
