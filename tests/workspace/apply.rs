@@ -27,6 +27,7 @@ fn diff_shows_commits_and_a_patch_that_git_can_apply() {
         .stdout_has(" Shorten\ndiff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -2,7 +2,6 @@\n");
     let json = host.ramekin(["diff", "--json"]).run().json();
     assert_eq!(json["commits"][0]["subject"], "Shorten");
+    assert_eq!(json["refs"], serde_json::json!([]));
     assert_eq!(
         json["files"][2],
         serde_json::json!({"path": "dir/c", "status": "deleted"})

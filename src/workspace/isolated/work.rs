@@ -120,10 +120,18 @@ impl Work {
             .map_or(&[], |history| &history.commits)
     }
 
-    /// The branches and tags that the session made or moved.
+    /// The branches and tags that the session made or moved, but for the branch that it started on.
     pub fn refs(&self) -> impl Iterator<Item = &str> {
+        let own = self
+            .snapshot
+            .refs
+            .branch
+            .as_deref()
+            .filter(|_| !self.commits().is_empty());
         let names = self.history.iter().flat_map(|history| history.moved.keys());
-        names.map(String::as_str).filter(|name| *name != HEAD)
+        names
+            .map(String::as_str)
+            .filter(move |name| *name != HEAD && Some(*name) != own)
     }
 
     /// What the file held at the start, if that was text.
