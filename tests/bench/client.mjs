@@ -13,6 +13,15 @@ function median(samples) {
   return samples.sort((a, b) => a - b)[samples.length >> 1];
 }
 
+/** The wall clock at which `performance.now()` is zero, more exactly than Node reports it. */
+function timeOrigin() {
+  let origin = 0;
+  for (const end = performance.now() + 20; performance.now() < end; ) {
+    origin = Math.max(origin, Date.now() - performance.now());
+  }
+  return origin;
+}
+
 /** Connects to the benchmark's server and tells it the mode. */
 async function connect() {
   const proxy = process.env.HTTPS_PROXY;
@@ -61,11 +70,12 @@ const modes = {
   },
 
   async stream() {
+    const origin = timeOrigin();
     const response = await fetch(target, { headers: { "x-api-key": process.env.TOKEN ?? "" } });
     if (!response.ok || !response.body) throw new Error(`status ${response.status}`);
     const samples = [];
     for await (const chunk of response.body) {
-      const now = performance.timeOrigin + performance.now();
+      const now = origin + performance.now();
       samples.push(now - 1000 * parseFloat(Buffer.from(chunk).toString()));
     }
     return median(samples);
