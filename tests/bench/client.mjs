@@ -16,7 +16,7 @@ function median(samples) {
 /** The wall clock at which `performance.now()` is zero, more exactly than Node reports it. */
 function timeOrigin() {
   let origin = 0;
-  for (const end = performance.now() + 20; performance.now() < end; ) {
+  for (const end = performance.now() + 20; performance.now() < end;) {
     origin = Math.max(origin, Date.now() - performance.now());
   }
   return origin;
