@@ -1,10 +1,12 @@
 //! What can be done to a container once Compose has made it.
 
+use std::path::PathBuf;
+
 use hyper::Method;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
-use super::{Engine, Streams, api};
+use super::{Engine, Streams, api, image};
 use crate::error::Result;
 
 /// The engine holds back input that starts its detach sequence, which is Ctrl-P unless told
@@ -23,6 +25,10 @@ pub struct Container {
 pub struct Listed {
     pub container: Container,
     pub labels: Value,
+    /// Its image's id.
+    pub image: String,
+    /// The sources of its mounts.
+    pub sources: Vec<PathBuf>,
 }
 
 impl Engine {
@@ -35,18 +41,29 @@ impl Engine {
 
     /// The containers with a label, running or not. `label` is `KEY=VALUE`.
     pub async fn containers(&self, label: &str) -> Result<Vec<Listed>> {
+        self.list_containers(&api::label_filter(label)).await
+    }
+
+    /// Every container on the engine, whoever made it.
+    pub async fn all_containers(&self) -> Result<Vec<Listed>> {
+        self.list_containers("").await
+    }
+
+    async fn list_containers(&self, filter: &str) -> Result<Vec<Listed>> {
         let found = self
-            .get(&format!(
-                "/containers/json?all=1&{}",
-                api::label_filter(label)
-            ))
+            .get(&format!("/containers/json?all=1&{filter}"))
             .await?;
         let listed = found
             .iter()
             .filter_map(Value::as_array)
             .flatten()
             .filter_map(|found| {
+                let mounts = found["Mounts"].as_array().into_iter().flatten();
                 Some(Listed {
+                    image: image::id(&found["ImageID"]),
+                    sources: mounts
+                        .filter_map(|mount| Some(mount["Source"].as_str()?.into()))
+                        .collect(),
                     container: self.container(found["Id"].as_str()?),
                     labels: found["Labels"].clone(),
                 })

@@ -5,15 +5,14 @@ use std::{
     os::fd::OwnedFd,
     path::{Path, PathBuf},
     process::Stdio,
-    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tokio::{net::UnixStream, process::Command};
+use tokio::net::UnixStream;
 
-use super::Engine;
+use super::{Engine, podman};
 use crate::{
     error::{Error, Kind, Result},
     host::Host,
@@ -27,6 +26,8 @@ pub struct Endpoint {
     pub address: String,
     /// The Docker context, which is also the name of the daemon's own builder.
     pub context: String,
+    /// Set when the socket is that of a service which ramekin starts.
+    pub service: Option<podman::Service>,
 }
 
 impl Endpoint {
@@ -34,10 +35,11 @@ impl Endpoint {
         self.address.strip_prefix("unix://").map(Path::new)
     }
 
-    fn at(address: &str) -> Self {
+    pub fn at(address: &str) -> Self {
         Self {
             address: address.into(),
             context: "default".into(),
+            service: None,
         }
     }
 }
@@ -52,11 +54,11 @@ pub async fn find(host: &Host, store: &Store) -> Result<(PathBuf, Endpoint)> {
         return Ok((docker.clone(), endpoint));
     }
     match (docker, host.find_program("podman")) {
-        (Some(docker), Some(podman)) if is_podman(&docker).await => {
-            podman_endpoint(host, store, podman).await
+        (Some(docker), Some(podman)) if podman::answers_to(&docker).await => {
+            podman::find(host, store, podman).await
         }
         (Some(docker), _) => Ok((docker, endpoint)),
-        (None, Some(podman)) => podman_endpoint(host, store, podman).await,
+        (None, Some(podman)) => podman::find(host, store, podman).await,
         (None, None) => Err(Kind::EngineUnavailable
             .error("Docker is not installed: there is no `docker` or `podman` on the PATH")
             .hint(
@@ -106,77 +108,15 @@ fn docker_endpoint(host: &Host) -> Result<Endpoint> {
     Ok(Endpoint {
         address: address.into(),
         context: context.into(),
+        service: None,
     })
-}
-
-async fn is_podman(docker: &Path) -> bool {
-    let output = Command::new(docker).arg("--version").output().await;
-    output.is_ok_and(|output| output.stdout.starts_with(b"podman"))
-}
-
-/// Podman has no daemon, and Compose needs its API: this finds that service or starts one.
-async fn podman_endpoint(
-    host: &Host,
-    store: &Store,
-    podman: PathBuf,
-) -> Result<(PathBuf, Endpoint)> {
-    if let Some(address) = host.var("CONTAINER_HOST").or(host.var("DOCKER_HOST")) {
-        return Ok((podman, Endpoint::at(address)));
-    }
-    let mut command = Command::new(&podman);
-    command
-        .env_clear()
-        .envs(&host.env)
-        .current_dir("/")
-        .stdin(Stdio::null());
-    let socket = if cfg!(target_os = "macos") {
-        command.args([
-            "machine",
-            "inspect",
-            "--format",
-            "{{.ConnectionInfo.PodmanSocket.Path}}",
-        ]);
-        PathBuf::from(String::from_utf8_lossy(&command.output().await?.stdout).trim())
-    } else {
-        let directory = host.var("XDG_RUNTIME_DIR").map_or(store.root(), Path::new);
-        let socket = directory.join("ramekin-podman.sock");
-        if UnixStream::connect(&socket).await.is_err() {
-            serve_podman(command, store, &socket).await?;
-        }
-        socket
-    };
-    Ok((
-        podman,
-        Endpoint::at(&format!("unix://{}", socket.display())),
-    ))
-}
-
-/// The service ends by itself, a while after its last connection.
-async fn serve_podman(mut podman: Command, store: &Store, socket: &Path) -> Result<()> {
-    let _starting = super::image::lock(&store.probes().join("podman.lock"), &mut |_| ()).await?;
-    if UnixStream::connect(socket).await.is_ok() {
-        return Ok(());
-    }
-    let mut service = podman
-        .args(["system", "service", "--time", "600"])
-        .arg(format!("unix://{}", socket.display()))
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .process_group(0)
-        .spawn()?;
-    while UnixStream::connect(socket).await.is_err() {
-        if service.try_wait()?.is_some() {
-            return Err(Kind::EngineUnavailable
-                .error("Podman's API service did not start")
-                .hint("`podman system service` shows why"));
-        }
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-    Ok(())
 }
 
 impl Engine {
     pub(super) async fn connect(&self) -> Result<UnixStream> {
+        if let Some(service) = &self.endpoint.service {
+            return service.connect(self).await;
+        }
         if let Some(socket) = self.endpoint.socket() {
             return UnixStream::connect(socket)
                 .await
@@ -203,7 +143,7 @@ impl Engine {
                 .hint("join the `docker` group (`sudo usermod -aG docker $USER`) and log in again, or use rootless Docker"),
             io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Kind::EngineUnavailable
                 .error(format!("Docker is not running at {address}"))
-                .hint("start it: `sudo systemctl start docker`, `colima start`, or open Docker Desktop"),
+                .hint("start it: `sudo systemctl start docker`, `colima start`, `podman machine start`, or open Docker Desktop"),
             _ => Kind::EngineUnavailable
                 .error(format!("Docker at {address} does not answer: {cause}"))
                 .hint("check that it is running; `docker info` shows more"),

@@ -7,7 +7,9 @@ mod api;
 mod compose;
 mod container;
 mod endpoint;
+mod fit;
 pub mod image;
+mod podman;
 mod probe;
 mod stream;
 
@@ -22,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 pub use container::{Container, Listed};
+pub use fit::{SHARING_HINT, UNLIMITED_HINT};
 pub use probe::Facts;
 pub use stream::{Channel, Streams};
 
@@ -42,23 +45,51 @@ pub struct Engine {
 impl Engine {
     /// Finds the engine that the user's `docker` command would use.
     pub async fn find(host: &Host, store: &Store) -> Result<Self> {
+        let mut engine = Self::locate(host, store).await?;
+        if !probe::recall(&mut engine, host, store) {
+            engine.facts = probe::ask_engine(&engine).await?;
+            engine.renew_compose(host, store).await?;
+        }
+        Ok(engine)
+    }
+
+    /// The first half of [`Self::find`], with nothing taken from memory: an engine without Compose.
+    pub async fn reach(host: &Host, store: &Store) -> Result<Self> {
+        let mut engine = Self::locate(host, store).await?;
+        engine.facts = probe::ask_engine(&engine).await?;
+        Ok(engine)
+    }
+
+    /// The second half: finds Compose, and remembers all that is now known.
+    pub async fn renew_compose(&mut self, host: &Host, store: &Store) -> Result<()> {
+        probe::ask_compose(self, host).await?;
+        probe::remember(self, store)
+    }
+
+    async fn locate(host: &Host, store: &Store) -> Result<Self> {
         let (program, endpoint) = endpoint::find(host, store).await?;
         let mut env: BTreeMap<_, _> = host.env.clone();
         env.retain(|name, _| !name.as_encoded_bytes().starts_with(b"COMPOSE_"));
-        let mut engine = Self {
+        Ok(Self {
             program,
             compose: PathBuf::new(),
             facts: Facts::default(),
             endpoint,
             env: env.into_iter().collect(),
-        };
-        probe::complete(&mut engine, host, store).await?;
-        Ok(engine)
+        })
     }
 
     /// The address of the engine, as people would know it.
     pub fn address(&self) -> &str {
         &self.endpoint.address
+    }
+
+    pub fn name(&self) -> &'static str {
+        if self.facts.podman {
+            "Podman"
+        } else {
+            "Docker"
+        }
     }
 
     /// The engine's own CLI.

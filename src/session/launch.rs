@@ -15,7 +15,7 @@ use super::{
 use crate::{
     engine::{
         Engine,
-        image::{self, Rebuild, Recipe, Report},
+        image::{self, Lease, Rebuild, Recipe, Report},
     },
     error::{Kind, Result},
     gateway::Secrets,
@@ -38,6 +38,7 @@ pub struct Launch {
     host: Host,
     store: Store,
     order: Order,
+    _images: Lease,
 }
 
 /// How an unattended session ended, and what it printed.
@@ -63,8 +64,10 @@ impl Launch {
         // Before anything slow, so that a missing variable is not found after a long build.
         let secrets = Secrets::resolve(&host, &plan)?;
         let recipe = Recipe::new(&host, store, &plan)?;
+        let lease = Lease::take(&recipe, &plan)?;
         let (engine, image_facts) = cancellable(async {
             let engine = Engine::find(&host, store).await?;
+            plan.warnings.extend(engine.admit(&host, store, &plan)?);
             let facts = image::ensure(&engine, &host, &recipe, rebuild, report).await?;
             Ok((engine, facts))
         })?;
@@ -87,6 +90,7 @@ impl Launch {
             host,
             store: store.clone(),
             order,
+            _images: lease,
         })
     }
 

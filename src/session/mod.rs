@@ -25,5 +25,5 @@ pub use protocol::{Ending, Running, State};
 pub use running::{choose, running, stop};
 pub use signals::cancellable;
 pub use supervisor::supervise;
-pub use sweep::sweep;
+pub use sweep::{dead, sweep};
 pub use terminal::{DETACH_KEY, is_interactive};

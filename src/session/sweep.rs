@@ -16,6 +16,14 @@ pub async fn sweep(engine: &Engine, store: &Store) -> Result<usize> {
     remove(engine, store, Directory::abandoned(store)?).await
 }
 
+/// The ids of the sessions that [`sweep`] would clear away.
+pub fn dead(store: &Store) -> Result<Vec<String>> {
+    Ok(Directory::abandoned(store)?
+        .into_iter()
+        .map(|directory| directory.id)
+        .collect())
+}
+
 /// [`sweep`], but it costs no request to the engine unless a session has died.
 pub(super) async fn sweep_if_needed(engine: &Engine, store: &Store) -> Result<()> {
     let abandoned = Directory::abandoned(store)?;

@@ -5,7 +5,7 @@ use std::{
     io::{self, Read, Seek},
     os::fd::OwnedFd,
     path::Path,
-    process::Stdio,
+    process::{Output, Stdio},
 };
 
 use cap_std::fs::Dir;
@@ -17,9 +17,9 @@ use tokio::{
 };
 use url::Url;
 
-use super::{PARENTS_LABEL, Progress, Report};
+use super::{NEEDS_LABEL, OWNER_LABEL, PARENTS_LABEL, Progress, Recipe, Report};
 use crate::{
-    engine::Engine,
+    engine::{Engine, podman},
     error::{Kind, Result},
     host::Host,
     plan::dockerfile::{Content, Dockerfile, open_input},
@@ -128,10 +128,16 @@ impl Engine {
     pub(super) async fn build(
         &self,
         host: &Host,
+        recipe: &Recipe,
         build: &Build<'_>,
         context: Context,
         report: &mut Report<'_>,
     ) -> Result<()> {
+        let needs: Vec<_> = if build.tag == recipe.tag() {
+            recipe.session.sources().map(String::as_str).collect()
+        } else {
+            Vec::new()
+        };
         let mut command = self.cli();
         command
             .args([
@@ -143,6 +149,8 @@ impl Engine {
                 build.tag,
             ])
             .arg(format!("--label={PARENTS_LABEL}={}", build.parents))
+            .arg(format!("--label={OWNER_LABEL}={}", recipe.owner))
+            .arg(format!("--label={NEEDS_LABEL}={}", needs.join(" ")))
             .args(build.fresh.then_some("--no-cache"))
             .args(
                 build
@@ -156,6 +164,12 @@ impl Engine {
             // With them, the same layers make an image with a new id every time.
             .env("BUILDX_NO_DEFAULT_ATTESTATIONS", "1")
             .stdin(context.into_stdin()?);
+        if self.facts.podman {
+            // Docker's CLI would start a BuildKit container, and Podman's own format drops `SHELL`.
+            command
+                .env("DOCKER_BUILDKIT", "0")
+                .env("BUILDAH_FORMAT", "docker");
+        }
         if build.online {
             self.connect_build(host, &mut command);
         } else {
@@ -192,10 +206,34 @@ impl Engine {
         command.args(host_network.then_some("--network=host"));
     }
 
-    pub(super) async fn pull(&self, name: &str, report: &mut Report<'_>) -> Result<()> {
+    /// Runs a command in `image` with no network and no mounts.
+    pub async fn run_offline(&self, image: &str, command: &[&str]) -> Result<Output> {
+        let mut run = self.cli();
+        run.args([
+            "run",
+            "--rm",
+            "--pull=never",
+            "--network=none",
+            "--cap-drop=ALL",
+        ])
+        .args([
+            "--security-opt=no-new-privileges",
+            "--entrypoint=env",
+            image,
+        ])
+        .args(command);
+        Ok(run.output().await?)
+    }
+
+    pub async fn pull(&self, name: &str, report: &mut Report<'_>) -> Result<()> {
         report(Progress::Step(&format!("pulling {name}")));
         let mut command = self.cli();
-        command.args(["pull", "--", name]);
+        command.args(["pull", "--"]);
+        command.arg(if self.facts.podman {
+            podman::with_registry(name)
+        } else {
+            name.into()
+        });
         run(command, report).await?.map_err(|output| {
             Kind::BuildFailed
                 .error(format!("pulling the image {name} failed:\n\n{output}"))

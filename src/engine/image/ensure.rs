@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use futures_util::future::try_join_all;
 
 use super::{
-    Image, Progress, Recipe, Report,
+    Image, Ledger, Progress, Recipe, Report,
     build::{Build, Context},
     lock,
-    recipe::{Source, Step, UPSTREAM},
+    recipe::{Source, Step, UPSTREAM, probe_file},
     session_layer::FACTS_FILE,
 };
 use crate::{
@@ -20,6 +20,8 @@ use crate::{
     text,
 };
 
+const WAITING: &str = "waiting for another launch that is building the same image";
+
 /// What to build afresh, without cached layers, even though it exists.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub enum Rebuild {
@@ -27,6 +29,8 @@ pub enum Rebuild {
     Nothing,
     /// The agent's install, to get its newest version.
     Agent,
+    /// The base, and so all that stands on it.
+    Base,
     Everything,
 }
 
@@ -48,6 +52,7 @@ pub async fn ensure(
     rebuild: Rebuild,
     report: &mut Report<'_>,
 ) -> Result<ImageFacts> {
+    let _building = Ledger::keep_from_pruning(&recipe.probes)?;
     let names: Vec<_> = recipe
         .tags()
         .chain(recipe.foreign.iter().map(String::as_str))
@@ -72,25 +77,16 @@ pub async fn ensure(
         }
     }
     for step in &recipe.chain {
-        builder
-            .fetching(step, rebuild == Rebuild::Everything)
-            .await?;
+        let is_base = step.parent == UPSTREAM;
+        let fresh = rebuild == Rebuild::Everything || (rebuild == Rebuild::Base && is_base);
+        builder.fetching(step, fresh).await?;
     }
     if let Some(step) = &recipe.agent {
-        builder.fetching(step, rebuild != Rebuild::Nothing).await?;
+        let fresh = matches!(rebuild, Rebuild::Agent | Rebuild::Everything);
+        builder.fetching(step, fresh).await?;
     }
     builder.session(rebuild == Rebuild::Everything).await?;
     builder.facts().await
-}
-
-impl Engine {
-    /// Fetches the newest image that the base is built on, and says whether it changed.
-    pub async fn pull_upstream(&self, report: &mut Report<'_>) -> Result<bool> {
-        let id = async || Result::<_>::Ok(self.image(UPSTREAM).await?.map(|image| image.id));
-        let before = id().await?;
-        self.pull(UPSTREAM, report).await?;
-        Ok(id().await? != before)
-    }
 }
 
 struct Builder<'a, 'b> {
@@ -117,6 +113,13 @@ impl Builder<'_, '_> {
             return Ok(());
         };
         (self.report)(Progress::Step(&format!("building {}", step.title)));
+        // A Podman build would ask which registry is meant, or refuse to guess.
+        if self.engine.facts.podman
+            && step.parent == UPSTREAM
+            && self.engine.image(UPSTREAM).await?.is_none()
+        {
+            self.engine.pull(UPSTREAM, self.report).await?;
+        }
         let parent = self.with_certificates(&step.parent).await?;
         let context = match &step.source {
             Source::Embedded(dockerfile, files) => Context::embedded(dockerfile, files)?,
@@ -164,7 +167,7 @@ impl Builder<'_, '_> {
 
     async fn session(&mut self, fresh: bool) -> Result<()> {
         let layer = &self.recipe.session;
-        let parents = self.lineage(layer.agent.iter().chain([&layer.parent]));
+        let parents = self.lineage(layer.sources());
         let Some(_lock) = self.claim(&layer.tag, &parents, fresh).await? else {
             return Ok(());
         };
@@ -204,24 +207,12 @@ impl Builder<'_, '_> {
         if let Some(facts) = cached() {
             return Ok(facts);
         }
-        let _lock = lock(
-            &self.recipe.facts_file().with_extension("lock"),
-            &mut |_| (),
-        )
-        .await?;
+        let path = probe_file(&self.recipe.probes, tag, "lock");
+        let _lock = lock(&path, || ()).await?;
         if let Some(facts) = cached() {
             return Ok(facts);
         }
-        let mut run = self.engine.cli();
-        run.args([
-            "run",
-            "--rm",
-            "--pull=never",
-            "--network=none",
-            "--cap-drop=ALL",
-            "--entrypoint=cat",
-        ]);
-        let output = run.args([tag, FACTS_FILE]).output().await?;
+        let output = self.engine.run_offline(tag, &["cat", FACTS_FILE]).await?;
         if !output.status.success() {
             return Err(self
                 .engine
@@ -260,18 +251,15 @@ impl Builder<'_, '_> {
         if current(&self.known) {
             return Ok(None);
         }
-        let path = self
-            .recipe
-            .probes
-            .join(format!("{}.lock", tag.replace(':', "-")));
-        let lock = lock(&path, self.report).await?;
+        let path = probe_file(&self.recipe.probes, tag, "lock");
+        let lock = lock(&path, || (self.report)(Progress::Step(WAITING))).await?;
         self.look_up(tag).await?;
         Ok((!current(&self.known)).then_some(lock))
     }
 
     async fn run(&mut self, build: Build<'_>, context: Context) -> Result<()> {
         self.engine
-            .build(self.host, &build, context, self.report)
+            .build(self.host, self.recipe, &build, context, self.report)
             .await?;
         self.look_up(build.tag).await
     }

@@ -3,24 +3,35 @@
 mod build;
 mod certificates;
 mod ensure;
+mod lease;
 mod recipe;
 mod session_layer;
 
 use std::{path::Path, time::Duration};
 
 use hyper::Method;
-use serde::Serialize;
 use serde_json::Value;
 
 pub use certificates::Certificates;
 pub use ensure::{Rebuild, ensure};
-pub use recipe::Recipe;
+pub use lease::{Lease, Ledger, Use};
+pub use recipe::{Recipe, UPSTREAM};
 
 use super::{Engine, api};
-use crate::{error::Result, store::Lock};
+use crate::{
+    error::Result,
+    host::Host,
+    store::{Lock, Store},
+    text,
+};
 
 /// On every image that ramekin builds. Its value changes with the images that it was built from.
 const PARENTS_LABEL: &str = "ramekin.parents";
+
+/// Which store built it, among those that share an engine.
+const OWNER_LABEL: &str = "ramekin.owner";
+/// The names of the images that it was made from.
+const NEEDS_LABEL: &str = "ramekin.needs";
 
 /// What a slow step has to say while it runs.
 #[derive(Clone, Copy)]
@@ -33,43 +44,78 @@ pub enum Progress<'a> {
 
 pub type Report<'a> = dyn FnMut(Progress<'_>) + 'a;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Image {
     pub id: String,
     pub tags: Vec<String>,
     pub created: Option<jiff::Timestamp>,
     /// Including the layers that it shares with others.
     pub bytes: u64,
-    #[serde(skip)]
-    parents: Option<String>,
+    pub layers: Vec<String>,
+    /// The [`owner`] that built it.
+    pub owner: Option<String>,
+    /// The names of the images that it was made from.
+    pub needs: Vec<String>,
+    /// Changes with the images that it was built from.
+    pub parents: Option<String>,
+}
+
+/// What marks the images that are this user's to remove.
+pub fn owner(host: &Host, store: &Store) -> String {
+    text::digest([
+        host.user.uid.to_string(),
+        store.root().display().to_string(),
+    ])
+}
+
+/// An image's id. Podman gives it with and without the algorithm.
+pub(super) fn id(field: &Value) -> String {
+    field
+        .as_str()
+        .unwrap_or_default()
+        .trim_start_matches("sha256:")
+        .into()
+}
+
+fn strings(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
 }
 
 impl Image {
-    /// Reads either a listing's entry or an inspection.
     fn read(image: &Value) -> Self {
-        let tags = image["RepoTags"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str);
-        let created = match &image["Created"] {
-            Value::String(time) => time.parse().ok(),
-            seconds => seconds
-                .as_i64()
-                .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok()),
-        };
+        let label = |name: &str| image["Config"]["Labels"][name].as_str();
         Self {
-            id: image["Id"].as_str().unwrap_or_default().into(),
-            tags: tags
-                .filter(|tag| !tag.starts_with("<none>"))
+            id: id(&image["Id"]),
+            tags: strings(&image["RepoTags"])
+                // Podman's name for what came from no registry.
+                .map(|tag| tag.trim_start_matches("localhost/").into())
+                .collect(),
+            created: image["Created"].as_str().and_then(|time| time.parse().ok()),
+            bytes: image["Size"].as_u64().unwrap_or_default(),
+            layers: strings(&image["RootFS"]["Layers"])
                 .map(Into::into)
                 .collect(),
-            created,
-            bytes: image["Size"].as_u64().unwrap_or_default(),
-            parents: image["Config"]["Labels"][PARENTS_LABEL]
-                .as_str()
-                .map(Into::into),
+            owner: label(OWNER_LABEL).map(Into::into),
+            needs: label(NEEDS_LABEL)
+                .unwrap_or_default()
+                .split_whitespace()
+                .map(Into::into)
+                .collect(),
+            parents: label(PARENTS_LABEL).map(Into::into),
         }
+    }
+
+    /// The id as the engine's CLI shows it.
+    pub fn short_id(&self) -> &str {
+        self.id.get(..12).unwrap_or(&self.id)
+    }
+
+    /// Whether it holds every layer of `other`.
+    pub fn is_built_on(&self, other: &Self) -> bool {
+        self.layers.starts_with(&other.layers)
     }
 }
 
@@ -90,12 +136,26 @@ impl Engine {
                 api::label_filter(PARENTS_LABEL)
             ))
             .await?;
-        Ok(found
-            .iter()
-            .filter_map(Value::as_array)
-            .flatten()
-            .map(Image::read)
-            .collect())
+        let mut images = Vec::new();
+        for listed in found.iter().filter_map(Value::as_array).flatten() {
+            images.extend(self.image(&id(&listed["Id"])).await?);
+        }
+        Ok(images)
+    }
+
+    /// Gives the name `tag`, which is one of a recipe's, to `image`.
+    pub async fn tag_image(&self, image: &Image, tag: &str) -> Result<()> {
+        let (name, version) = tag.split_once(':').unwrap_or((tag, "latest"));
+        // Podman's API would put a bare name under Docker Hub, where its CLI does not.
+        let registry = if self.facts.podman { "localhost/" } else { "" };
+        let path = format!(
+            "/images/{}/tag?repo={registry}{name}&tag={version}",
+            image.id
+        );
+        let tagged = self.call(Method::POST, &path, None).await?;
+        tagged
+            .map(drop)
+            .ok_or_else(|| self.refusal(&format!("the image {} is gone", image.short_id())))
     }
 
     /// Fails if a container uses it.
@@ -106,17 +166,15 @@ impl Engine {
     }
 }
 
-/// Waits for another process to finish the same work, in a way that a signal can interrupt.
-pub(super) async fn lock(path: &Path, report: &mut Report<'_>) -> Result<Lock> {
-    let mut announced = false;
+/// Waits for another process to finish, in a way that a signal can interrupt.
+pub(super) async fn lock(path: &Path, on_wait: impl FnOnce()) -> Result<Lock> {
+    let mut on_wait = Some(on_wait);
     loop {
         if let Some(lock) = Lock::try_exclusive(path)? {
             return Ok(lock);
         }
-        if !std::mem::replace(&mut announced, true) {
-            report(Progress::Step(
-                "waiting for another launch that is building the same image",
-            ));
+        if let Some(announce) = on_wait.take() {
+            announce();
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     }

@@ -1,6 +1,9 @@
 //! The chain of images for a plan, with tags that come from their content.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use super::{certificates::Certificates, session_layer::SessionLayer};
 use crate::{
@@ -76,6 +79,7 @@ pub struct Recipe {
     pub(super) session: SessionLayer,
     pub(super) certificates: Certificates,
     pub(super) probes: PathBuf,
+    pub(super) owner: String,
 }
 
 impl Recipe {
@@ -104,12 +108,23 @@ impl Recipe {
             session,
             certificates,
             probes: store.probes(),
+            owner: super::owner(host, store),
         })
     }
 
     /// The image that the session runs.
     pub fn tag(&self) -> &str {
         &self.session.tag
+    }
+
+    /// `None` for a ready image.
+    pub fn base_tag(&self) -> Option<&str> {
+        Some(&self.chain.first()?.tag)
+    }
+
+    /// The image that holds the agent, if ramekin installs it.
+    pub fn agent_tag(&self) -> Option<&str> {
+        Some(&self.agent.as_ref()?.tag)
     }
 
     /// Every image of ramekin's own that the session's image is made from, and that image.
@@ -130,13 +145,17 @@ impl Recipe {
     }
 
     pub(super) fn facts_file(&self) -> PathBuf {
-        self.probes
-            .join(format!("{}.json", self.tag().replace(':', "-")))
+        probe_file(&self.probes, self.tag(), "json")
     }
 
     pub(super) fn steps(&self) -> impl Iterator<Item = &Step> {
         self.chain.iter().chain(&self.agent)
     }
+}
+
+/// Where something about the image `tag` is kept.
+pub(super) fn probe_file(probes: &Path, tag: &str, extension: &str) -> PathBuf {
+    probes.join(format!("{}.{extension}", tag.replace(':', "-")))
 }
 
 /// The chain, and the tag at its top.

@@ -113,6 +113,11 @@ impl SessionLayer {
         layer
     }
 
+    /// The images that it is made from.
+    pub fn sources(&self) -> impl Iterator<Item = &String> {
+        self.agent.iter().chain([&self.parent])
+    }
+
     fn add(&mut self, instructions: &str) {
         self.dockerfile.extend([instructions, "\n"]);
     }

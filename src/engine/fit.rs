@@ -1,0 +1,102 @@
+//! Whether an engine can do what a plan asks.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use super::Engine;
+use crate::{
+    config::Layer,
+    error::{Kind, Result},
+    host::Host,
+    plan::{MountKind, Plan},
+    store::{Store, read_json, write_json},
+    text,
+};
+
+pub const SHARING_HINT: &str = "move it under your home directory, or share it with the engine's VM: `colima start --mount PATH:w`, `podman machine init --volume`, or Docker Desktop's file sharing settings";
+pub const UNLIMITED_HINT: &str = "a rootless engine needs cgroup v2 with systemd's delegation for that: https://rootlesscontaine.rs/getting-started/common/cgroup2/";
+
+impl Engine {
+    /// Refuses a plan that would quietly lose a protection here, and returns warnings for the rest.
+    pub fn admit(&self, host: &Host, store: &Store, plan: &Plan) -> Result<Vec<String>> {
+        let mut warnings = Vec::from_iter(self.lost_limits(plan)?);
+        if self.facts.shares_only_home {
+            let unsure = self.unproven_sources(host, store, plan).into_iter();
+            warnings.extend(unsure.map(|source| {
+                format!(
+                    "{} is outside your home directory, so {}'s VM may not see it; `ramekin doctor` finds out",
+                    source.display(),
+                    self.name()
+                )
+            }));
+        }
+        Ok(warnings)
+    }
+
+    /// Notes that the engine was seen to reach `sources`, which ends the warnings about them.
+    pub fn record_shared(&self, store: &Store, sources: Vec<PathBuf>) -> Result<()> {
+        let mut shared = self.shared(store);
+        shared.extend(sources);
+        write_json(&self.shared_file(store), &shared)
+    }
+
+    fn lost_limits(&self, plan: &Plan) -> Result<Option<String>> {
+        if self.facts.limits {
+            return Ok(None);
+        }
+        let limits = &plan.limits;
+        let memory = limits.memory.iter().map(|limit| &limit.origin);
+        let cpus = limits.cpus.iter().map(|limit| &limit.origin);
+        let mut origins = memory
+            .chain(cpus)
+            .chain([&limits.pids.origin])
+            .filter(|origin| origin.layer != Layer::BuiltIn)
+            .peekable();
+        let message = format!("this {} cannot enforce `limits`", self.name());
+        if origins.peek().is_none() {
+            Ok(None)
+        } else if origins.all(|origin| origin.in_project) {
+            // The user has no way to take back a project's limit.
+            Ok(Some(format!("{message}, so the project's do not apply")))
+        } else {
+            Err(Kind::EngineUnavailable
+                .error(message)
+                .hint(format!("remove them from your config; {UNLIMITED_HINT}")))
+        }
+    }
+
+    /// The outermost sources that lie outside the home directory and were never seen to be shared.
+    fn unproven_sources(&self, host: &Host, store: &Store, plan: &Plan) -> Vec<PathBuf> {
+        let mounts = plan.mounts.iter().map(|mount| &mount.value);
+        let sources: BTreeSet<&Path> = mounts
+            .filter(|mount| mount.kind != MountKind::Mask)
+            .map(|mount| mount.source.as_path())
+            .chain([store.root()])
+            .collect();
+        let mut settled = self.shared(store);
+        settled.insert(host.home.clone());
+        let mut unproven = Vec::new();
+        for source in sources {
+            if !source.ancestors().any(|above| settled.contains(above)) {
+                settled.insert(source.into());
+                unproven.push(source.into());
+            }
+        }
+        unproven
+    }
+
+    fn shared(&self, store: &Store) -> BTreeSet<PathBuf> {
+        read_json(&self.shared_file(store))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
+    }
+
+    fn shared_file(&self, store: &Store) -> PathBuf {
+        store
+            .probes()
+            .join(format!("shared-{}.json", text::digest([self.address()])))
+    }
+}
