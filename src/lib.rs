@@ -27,6 +27,7 @@ pub mod session;
 // Commands that build on the above.
 pub mod ask;
 pub mod authoring;
+pub mod maintenance;
 pub mod mission;
 pub mod outbox;
 

@@ -37,6 +37,7 @@ mod tree;
 mod trust;
 mod unattended;
 mod update;
+mod verdict;
 
 use std::{env, process::ExitCode};
 
