@@ -127,6 +127,9 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
+    if completions::answer_shell() {
+        return ExitCode::SUCCESS;
+    }
     let parsed = Cli::try_parse();
     let json = parsed
         .as_ref()
