@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The two private daemons. `test` lives in a network namespace with no way out, so agents reach
+# The private daemons. `test` lives in a network namespace with no way out, so agents reach
 # only the tests' mocks. `build` shares the host's network, changes none of it, and runs no agent.
 
 started_daemons=()
@@ -34,8 +34,9 @@ spawn_daemon() {
     )
     case $1 in
     test) daemon=(unshare --net sh -c 'ip link set lo up && exec "$@"' - "${daemon[@]}") ;;
-    build) daemon+=(--bridge=none --iptables=false --ip-forward=false --ip-masq=false) ;;
+    *) daemon+=(--bridge=none --iptables=false --ip-forward=false --ip-masq=false) ;;
     esac
+    [[ $1 != rootless ]] || make_rootless
     say "starting the $1 daemon"
     mkdir -p "$home"
     rm -f "$home/pid"

@@ -43,7 +43,7 @@ add_node() {
 
 build_test_images() {
     local name
-    for name in tools postgres; do
+    for name in git tools postgres; do
         docker build --quiet --network host --tag "ramekin-test-$name" - <"$HERE/$name.Dockerfile" >&2
     done
 }
