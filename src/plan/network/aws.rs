@@ -5,7 +5,7 @@ use crate::{
     config::{HostPattern, Origin, SecretSource},
     error::{Kind, Result},
     host::Host,
-    plan::{HOME, Plan},
+    plan::{HOME, MountKind, Plan},
     store,
 };
 
@@ -49,10 +49,10 @@ fn allow_own_credentials(plan: &mut Plan) {
             .filter_map(|name| variables::find(plan, name))
             .any(variables::is_trusted)
     };
+    // A project can put a cache or a mask there without approval.
     let mounts_config = plan
-        .mounts
-        .iter()
-        .any(|mount| mount.value.target.starts_with(format!("{HOME}/.aws")));
+        .mounts_of(MountKind::Host)
+        .any(|mount| mount.target.starts_with(format!("{HOME}/.aws")));
     let logs_in = sets(&CREDENTIAL_VARIABLES) || mounts_config;
     let has_token = plan
         .secrets

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     config::{Secret, SecretSource},
-    plan::Variable,
+    plan::{Mount, MountKind, Variable},
 };
 
 fn origin(layer: Layer) -> Origin {
@@ -219,4 +219,23 @@ fn the_images_registries_are_allowed_without_their_logins() {
         plan.network.allow[before..],
         [Setting::built_in("mirror.test:8443".parse().unwrap())]
     );
+}
+
+#[test]
+fn only_a_host_mount_of_aws_config_allows_its_hosts() {
+    for kind in [MountKind::Host, MountKind::Cache, MountKind::Mask] {
+        let mut case = Case::default();
+        let mount = Mount {
+            kind,
+            source: "/x".into(),
+            target: "/root/.aws/x".into(),
+            writable: false,
+            directory: true,
+        };
+        case.plan.mounts.push(Setting::built_in(mount));
+        assert_eq!(
+            allows(&case.complete().unwrap(), "sts.amazonaws.com"),
+            kind == MountKind::Host
+        );
+    }
 }
