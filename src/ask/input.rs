@@ -5,6 +5,8 @@
 
 use std::{
     io::{self, IsTerminal, Read},
+    os::unix::process::parent_id,
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -151,17 +153,26 @@ impl Read for BlockingStdin {
     }
 }
 
-/// Whether stdin is the stdout of another program, as in a shell's pipeline. A parent that merely
-/// leaves a pipe open holds it under another number. Without `/proc`, any pipe is taken for one.
+/// Whether a shell's pipeline feeds stdin. Without `/proc`, any pipe is taken for one.
 fn has_producer() -> bool {
     let kind = rustix::fs::fstat(io::stdin()).map(|found| FileType::from_raw_mode(found.st_mode));
+    if kind != Ok(FileType::Fifo) {
+        return false;
+    }
     let Ok(pipe) = fs_err::read_link("/proc/self/fd/0") else {
-        return kind == Ok(FileType::Fifo);
+        return true;
     };
+    let is_pipe = |descriptor: &PathBuf| fs_err::read_link(descriptor).is_ok_and(|to| to == pipe);
+    // A shell keeps neither end of its pipelines, but a parent that leaves a pipe open holds it.
+    let parents = paths::children(format!("/proc/{}/fd", parent_id()).as_ref());
+    if !parents.is_empty() && !parents.iter().any(is_pipe) {
+        return true;
+    }
+    // The parent may be a script at the end of the pipeline.
     let processes = paths::children("/proc".as_ref());
-    let mut outputs =
-        (processes.iter()).flat_map(|process| fs_err::read_link(process.join("fd/1")));
-    kind == Ok(FileType::Fifo) && outputs.any(|output| output == pipe)
+    processes
+        .iter()
+        .any(|process| is_pipe(&process.join("fd/1")))
 }
 
 fn never_ended(limit: Duration) -> Error {

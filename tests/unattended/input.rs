@@ -65,12 +65,18 @@ fn a_pipe_that_was_only_left_open_is_given_up_on() {
 #[test]
 #[ignore = "needs an engine"]
 fn a_silent_pipeline_is_waited_for() {
-    let host = echoing();
-    let script = "{ until [ -e go ]; do sleep 0.1; done; echo late; } | ramekin ask typed";
-    let pipeline = host.shell(script).spawn();
-    pipeline.wait_for_stderr("waiting for the end of stdin");
-    host.write("go", "");
-    pipeline.wait().success().stdout_is("typed\n\nlate\n");
+    let wait = "until [ -e go ]; do sleep 0.1; done";
+    for script in [
+        format!("{{ {wait}; echo late; }} | sh -c 'ramekin ask typed; :'"),
+        // ssh moves its stdout to another descriptor, and what runs under sudo cannot be looked at.
+        format!("{{ exec 5>&1 >&-; {wait}; echo late >&5; }} | ramekin ask typed"),
+    ] {
+        let host = echoing();
+        let pipeline = host.shell(&script).spawn();
+        pipeline.wait_for_stderr("waiting for the end of stdin");
+        host.write("go", "");
+        pipeline.wait().success().stdout_is("typed\n\nlate\n");
+    }
 }
 
 #[test]
