@@ -82,7 +82,8 @@ impl Run {
     ) -> Result<(Self, Lock)> {
         store.create()?;
         let root = fixed.config.root();
-        let mut finished = Self::all(store, root)?;
+        // A damaged record of another run is no reason to refuse this one.
+        let mut finished = Self::all(store, root).unwrap_or_default();
         finished.retain(|run| run.state == State::Finished);
         for old in finished.iter().rev().skip(KEPT - 1) {
             store::remove_tree(&old.directory)?;
