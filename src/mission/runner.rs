@@ -248,7 +248,7 @@ impl Active<'_> {
             .operator
             .tell(Event::Asking(&self.run, index, launch.plan()));
         let answer = ask::ask(launch, &prompt, runner.timeout, &|notice| {
-            runner.notify(notice)
+            runner.notify(notice);
         })?;
         runner.operator.confirm_task()?;
         store::write_durable(&self.run.answer_file(index), answer.bytes)?;

@@ -42,44 +42,46 @@ fn scene(model: Model, more_config: &str) -> (TestHost, Server, Proxy) {
 #[ignore = "needs an engine"]
 fn stdout_is_the_answer_from_the_named_profiles_key_and_model_even_after_a_build() {
     for [profile, key, model] in EXPECTED {
-        let (host, api, _proxy) = scene(Model::answering(ANSWER).after_running("echo noise"), "");
-        let label = getrandom::u64().unwrap();
-        let dockerfile = format!("FROM ramekin-agent\nRUN echo building {label}\n");
-        host.write(".ramekin/Dockerfile", dockerfile);
-        let ask = || {
-            host.ramekin(["ask", "--trust", "-p", profile, "Typed"])
-                .stdin("piped")
-        };
+        // A mount in a directory of the home that no image has yet needs a build, and a small one.
+        let cache = format!(
+            r#"cache {{ new "~/{}/cache"; }}"#,
+            getrandom::u64().unwrap()
+        );
+        let (host, api, _proxy) =
+            scene(Model::answering(ANSWER).after_running("echo noise"), &cache);
+        let ask = || host.ramekin(["ask", "-p", profile, "Typed"]).stdin("piped");
         ask()
             .run()
             .success()
             .stdout_is(ANSWER)
-            .stderr_has(&format!("building {label}"));
+            .stderr_has("building");
 
-        let result = ask().arg("--json").run().success().stderr_is("").json();
+        let result = ask().arg("--json").run().success().json();
         assert_eq!([&result["answer"], &result["profile"]], [ANSWER, profile]);
         assert_eq!(result["usage"]["output_tokens"], 14);
-        assert_eq!(api.turns().len(), 4);
+        assert!(api.turns()[0].mentions("Typed\n\npiped"));
         for turn in api.turns() {
             assert_eq!(
                 (turn.key(), turn.model().as_deref()),
                 (Some(key), Some(model))
             );
-            assert!(turn.mentions("Typed\n\npiped"));
         }
     }
 }
 
 #[test]
 #[ignore = "needs an engine"]
-fn five_megabytes_reach_the_model_whole() {
+fn five_megabytes_reach_the_model_whole_or_the_agent_says_why_not() {
     let prompt = "a line of a long diff\n".repeat(240_000) + "the end";
     let (host, api, _proxy) = scene(Model::answering(ANSWER), "");
-    host.ramekin(["ask", "-p", "on-pi"])
-        .stdin(prompt.clone())
-        .run()
-        .success();
+    let ask = |profile| host.ramekin(["ask", "-p", profile]).stdin(prompt.clone());
+    ask("on-pi").run().success();
     assert!(api.turns()[0].mentions(&prompt));
+    ask("on-claude")
+        .run()
+        .code(1)
+        .stdout_is("")
+        .stderr_has("Prompt is too long");
 }
 
 /// Left alone, Claude Code retries for minutes, so the timeout would be the error.

@@ -54,7 +54,7 @@ fn json_names_who_answered_in_the_role_that_auto_chose() {
 fn twenty_at_once_each_get_their_own_answer() {
     let host = echoing();
     let asks = (0..20).map(|n| host.ramekin(["ask", "-n", &format!("prompt {n}")]).spawn());
-    for (n, ask) in Vec::from_iter(asks).into_iter().enumerate() {
+    for (n, ask) in asks.collect::<Vec<_>>().into_iter().enumerate() {
         ask.wait().success().stdout_is(&format!("prompt {n}"));
     }
     host.wait_for_no_containers();

@@ -8,7 +8,10 @@ fn assert_error(output: &Output, status: i32, kind: &str) -> String {
     let json = output.code(status).json();
     let error = json["error"].as_object().unwrap();
     assert_eq!(json.as_object().unwrap().len(), 1, "{output}");
-    assert_eq!(Vec::from_iter(error.keys()), ["kind", "message", "hint"]);
+    assert_eq!(
+        error.keys().collect::<Vec<_>>(),
+        ["kind", "message", "hint"]
+    );
     assert_eq!(error["kind"], kind, "{output}");
     error["message"].as_str().unwrap().into()
 }

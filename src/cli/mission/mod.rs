@@ -103,12 +103,12 @@ fn start(context: &Context, args: &Start) -> Result<u8> {
         isolated: isolate.then(|| Copy::path(store, resolver.workspace(), &id)),
         ..context.request(Action::default())
     };
-    let resolved = Itinerary::resolve(&resolver, &args.name, &defaults);
+    let planned = Itinerary::resolve(&resolver, &args.name, &defaults);
     if args.dry_run {
-        return preview::show(context, &resolver, &resolved?, trust);
+        return preview::show(context, &resolver, &planned?, trust);
     }
-    let resolved = resolved.map_err(|error| unattended::approval_first(context, trust, error))?;
-    let run = (console.runner()).start(&id, task, &resolver, resolved)?;
+    let planned = planned.map_err(|error| unattended::approval_first(context, trust, error))?;
+    let run = (console.runner()).start(&id, task, &resolver, planned)?;
     console.conclude(&run)
 }
 
