@@ -53,7 +53,17 @@ pub fn mounts(
     }
     if let Access::ReadOnly { writable } = access {
         for exception in writable {
-            let target = paths::resolve(&root.join(exception));
+            let (target, links) = paths::trace(&root.join(exception));
+            // The repository chooses where its symlinks lead, and could so widen the role.
+            if let Some(link) = links.first() {
+                return Err(Kind::ConfigInvalid
+                    .error(format!(
+                        "the role's writable path `{}` goes through the symlink {}",
+                        exception.display(),
+                        link.display()
+                    ))
+                    .hint("have the role name the real path, if the agent should write there"));
+            }
             let inside = target.strip_prefix(root).map_err(|_| {
                 Kind::ConfigInvalid
                     .error(format!(

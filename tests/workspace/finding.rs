@@ -109,3 +109,13 @@ fn planning_runs_nothing_that_the_repository_configures() {
     host.ramekin(["config"]).run().success();
     assert!(!host.exists("~/ran"));
 }
+
+#[test]
+fn a_symlink_in_the_repository_cannot_widen_a_role() {
+    let host = prepared("ln -s . docs")
+        .user_config(r#"role "docs" { workspace "read-only" { writable "docs" } }"#);
+    host.ramekin(["-r", "docs"])
+        .run()
+        .code(78)
+        .stderr_has("goes through the symlink");
+}

@@ -130,10 +130,10 @@ impl History {
             };
             match &self.theirs.branch {
                 Some(branch) if landed && self.theirs.branch == self.start.branch => {
-                    drop(others.remove(branch))
+                    drop(others.remove(branch));
                 }
                 None if !landed => {
-                    drop(others.insert(format!("refs/heads/ramekin/{session}/head"), tip))
+                    drop(others.insert(format!("refs/heads/ramekin/{session}/head"), tip));
                 }
                 _ => {}
             }

@@ -41,7 +41,7 @@ impl Work {
                 write_file(&mut output, path, before, after, old != new);
             }
             (Some(Version::Link(_)), Some(Version::Link(_))) => {
-                write_file(&mut output, path, before, after, true)
+                write_file(&mut output, path, before, after, true);
             }
             _ => {
                 write_file(&mut output, path, before, None, true);
@@ -97,7 +97,7 @@ fn write_file(
             }
         }
         [None, _] | [_, None] if edited => {
-            output.extend(format!("Binary files {a} and {b} differ\n").bytes())
+            output.extend(format!("Binary files {a} and {b} differ\n").bytes());
         }
         _ => {}
     }
