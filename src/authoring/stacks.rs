@@ -55,7 +55,9 @@ fn rust(survey: &Survey) -> Stack {
     let mut stack = Stack {
         name: "Rust",
         outputs: inside(homes.iter().filter(builds_alone), "target"),
-        caches: vec![("cargo", "~/.cargo")],
+        // A cache over ~/.cargo would hide a toolchain that the project's Dockerfile put there.
+        caches: vec![("cargo", "~/.cache/cargo")],
+        env: vec![("CARGO_HOME", "/root/.cache/cargo")],
         build: "cargo build".into(),
         test: "cargo test".into(),
         homes,
@@ -137,7 +139,7 @@ fn node(survey: &Survey) -> Stack {
         }
         "bun" => {
             stack.installs.push(install("bun"));
-            stack.caches.push(("bun", "~/.bun"));
+            stack.caches.push(("bun", "~/.bun/install/cache"));
         }
         _ => stack.caches.push(("npm", "~/.npm")),
     }
@@ -250,7 +252,7 @@ fn go(survey: &Survey) -> Stack {
         name: "Go",
         homes: homes(survey, &["go.mod"]),
         packages: vec!["golang-go"],
-        caches: vec![("go", "~/go"), ("go-build", "~/.cache/go-build")],
+        caches: vec![("go", "~/go/pkg"), ("go-build", "~/.cache/go-build")],
         build: "go build ./...".into(),
         test: "go test ./...".into(),
         ..Stack::default()

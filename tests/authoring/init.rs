@@ -33,7 +33,10 @@ fn a_mixed_repository_gets_a_cache_for_each_build_directory() {
     packages "cargo" "rust-clippy" "rustfmt" "libssl-dev"
     cache {
         target
-        cargo "~/.cargo"
+        cargo "~/.cache/cargo"
+    }
+    env {
+        CARGO_HOME "/root/.cache/cargo"
     }
 
     // Node: pnpm install
