@@ -1,10 +1,10 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use super::{Context, changes, output};
 use crate::{
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
     outbox::{Outbox, Proposal, Review, State},
     workspace::Workspace,
 };
@@ -58,7 +58,7 @@ struct Apply {
 
 pub fn run(context: &Context, args: Args) -> Result<u8> {
     let workspace = Workspace::locate(&context.host, None)?;
-    let mut outbox = Outbox::open(&context.store, &workspace.root)?;
+    let mut outbox = Outbox::find(&context.store, &workspace)?;
     let command = args.command.unwrap_or(Command::List);
     if let Command::Diff(names)
     | Command::Apply(Apply { names, .. })
@@ -131,7 +131,7 @@ fn apply(context: &Context, outbox: &Outbox, args: &Apply) -> Result<()> {
         .to
         .as_ref()
         .map(|path| context.host.current_dir.join(path));
-    if outbox.proposals.len() > 1 && to.as_deref().is_some_and(|path| !Path::is_dir(path)) {
+    if outbox.proposals.len() > 1 && to.as_deref().is_some_and(|path| !path.is_dir()) {
         return Err(Kind::Usage
             .error("`--to` names one file, and there are several proposals")
             .hint("name the proposal too, or give a directory that exists"));
@@ -210,7 +210,7 @@ fn discard(context: &Context, outbox: &Outbox, agreed: bool) -> Result<()> {
     Ok(())
 }
 
-fn nobody_to_ask() -> crate::error::Error {
+fn nobody_to_ask() -> Error {
     Kind::Usage
         .error("`outbox apply` asks before it writes, and there is no terminal to ask on")
         .hint("read `ramekin outbox diff`, then add `--yes`")

@@ -18,12 +18,12 @@ pub use review::{Review, State};
 use crate::{
     agent::baseline::{self, Baseline},
     config::Agent,
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
     host::Host,
     store::{self, Store},
     text,
     workspace::{
-        paths,
+        Workspace, paths,
         place::{Folder, Place},
     },
 };
@@ -54,7 +54,20 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn open(store: &Store, workspace: &Path) -> Result<Self> {
+    /// The nearest one that holds anything. `ramekin DIR` makes a workspace of a directory inside a
+    /// repository, so those on the way up to the root count too.
+    pub fn find(store: &Store, workspace: &Workspace) -> Result<Self> {
+        let ancestors = workspace.start.ancestors();
+        for directory in ancestors.take_while(|directory| *directory != workspace.root) {
+            let outbox = Self::open(store, directory)?;
+            if !outbox.proposals.is_empty() {
+                return Ok(outbox);
+            }
+        }
+        Self::open(store, &workspace.root)
+    }
+
+    fn open(store: &Store, workspace: &Path) -> Result<Self> {
         let mut proposals = Vec::new();
         let root = paths::resolve(&store.workspace(workspace).join("outbox"));
         for outbox in paths::children(&root).iter().filter(|path| path.is_dir()) {
@@ -170,7 +183,7 @@ impl Proposal {
     }
 }
 
-fn refuse(reason: &str) -> crate::error::Error {
+fn refuse(reason: &str) -> Error {
     Kind::Conflict
         .error(reason)
         .hint("`ramekin outbox discard` removes it")

@@ -202,3 +202,16 @@ fn to_takes_a_proposal_to_the_source_of_a_generated_file() {
         ["new\n", "new\n", "old\n"]
     );
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_directory_inside_a_repository_has_an_outbox_of_its_own() {
+    let host = host();
+    host.mkdir("web/src");
+    host.ramekin(["web"])
+        .script("echo new >~/.ramekin/outbox/NOTES.md")
+        .run()
+        .success();
+    assert!(states(&host).is_empty());
+    outbox(&host, "list -C web/src").stdout_has("helper/NOTES.md");
+}
