@@ -7,13 +7,15 @@ use super::{
 use crate::{
     authoring::listing,
     error::{Kind, Result},
-    plan::{Plan, Request, Resolver},
+    plan::{Action, Plan, Request, Resolver},
 };
 
 /// The plan for a launch. If the saved default cannot be launched, a user who is there picks another.
 pub fn resolve(context: &Context, resolver: &Resolver, request: &Request) -> Result<Plan> {
+    let is_attended =
+        || !matches!(request.action, Action::Headless(_)) && !context.json && output::can_ask();
     let error = match resolver.resolve(request) {
-        Err(error) if request.profile.is_none() && !context.json && output::can_ask() => error,
+        Err(error) if request.profile.is_none() && is_attended() => error,
         result => return result,
     };
     let saved = resolver.config().selection().value;
