@@ -107,7 +107,15 @@ fn launches(resolver: &Resolver) -> Vec<Error> {
         }
         lineage.merged.apply(config.settings());
         errors.extend(lineage.merged.entries().filter_map(missing_source));
-        if lineage.merged.agent().is_some() && name != default {
+        // Planning runs git, so it is spared where it could only repeat the parent's result.
+        let is_plain = |entry: &Entry| {
+            matches!(
+                entry.item,
+                Item::Env(_) | Item::Arg(_) | Item::Description(_)
+            )
+        };
+        let adds_risk = !lineage.chain[0].entries.iter().all(is_plain);
+        if adds_risk && lineage.merged.agent().is_some() && name != default {
             let request = Request {
                 profile: Some(name.into()),
                 ..Request::default()
