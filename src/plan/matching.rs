@@ -133,11 +133,11 @@ impl Task {
         is_form: fn(&str, &str) -> bool,
     ) -> Vec<(usize, &'a str)> {
         let hints = hints.iter().map(|hint| hint.value.as_str());
-        let mut hits: Vec<_> = hints
+        let mut found: Vec<_> = hints
             .filter_map(|hint| Some((self.find(hint, is_form)?, hint)))
             .collect();
-        hits.sort_unstable();
-        hits
+        found.sort_unstable();
+        found
     }
 
     fn score(&self, role: &Role) -> Option<Match> {

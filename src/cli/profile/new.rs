@@ -1,3 +1,5 @@
+use std::slice;
+
 use clap::ValueEnum;
 
 use crate::{
@@ -16,7 +18,7 @@ use crate::{
     },
     config::{Config, Family, Layer, parse_port},
     error::{Kind, Result},
-    plan::Resolver,
+    plan::{Resolver, shell_words},
 };
 
 /// Ollama's.
@@ -97,7 +99,10 @@ pub fn run(context: &Context, resolver: &Resolver, args: Args) -> Result<()> {
     let saved = authoring::load(&context.host, &context.store)?;
     match listing::launchable(&saved, name) {
         Ok(()) if select => drop(super::select(context, &saved, name, layer)?),
-        Ok(()) => output::note(format!("launch it with `ramekin -p {name}`")),
+        Ok(()) => output::note(format!(
+            "launch it with `ramekin -p {}`",
+            shell_words(slice::from_ref(name))
+        )),
         Err(error) => {
             let unselected = if select {
                 ", so it is not the default"

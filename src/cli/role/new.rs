@@ -1,3 +1,5 @@
+use std::slice;
+
 use crate::{
     authoring::{
         self,
@@ -11,7 +13,7 @@ use crate::{
     },
     config::{Config, Family},
     error::{Kind, Result},
-    plan::Resolver,
+    plan::{Resolver, shell_words},
 };
 
 /// Write a new role, asking for what the flags leave out
@@ -58,7 +60,10 @@ pub fn run(context: &Context, resolver: &Resolver, args: Args) -> Result<()> {
     let file = editor.define(layer, Family::Role, name, &text)?;
     editor.save()?;
     interview::report(context, name, &text, &file)?;
-    output::note(format!("use it with `ramekin -r {name}`"));
+    output::note(format!(
+        "use it with `ramekin -r {}`",
+        shell_words(slice::from_ref(name))
+    ));
     Ok(())
 }
 
