@@ -80,3 +80,20 @@ fn a_child_wins_only_with_evidence_of_its_own() {
     --- status 0
     ");
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn auto_gives_the_session_the_matched_role() {
+    let host = TestHost::new().stand_in();
+    let script = "echo review the diff; touch new 2>/dev/null || echo read-only";
+    let answer = host
+        .ramekin(["ask", "-r", "auto", "--json", script])
+        .run()
+        .json();
+    assert_eq!(answer["role"], "reviewer");
+    assert!(answer["answer"].as_str().unwrap().contains("read-only"));
+    host.ramekin(["ask", "-r", "auto", "true"])
+        .run()
+        .code(78)
+        .stderr_has("no match");
+}

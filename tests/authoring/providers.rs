@@ -18,7 +18,7 @@ fn converse(host: &TestHost, api: &Server, agent: &str, flags: &str) -> String {
     };
     let output = host.ramekin(["--", headless, "Hello"]).run();
     output.success().stdout_has("It works.");
-    api.turns().pop().unwrap().model().unwrap()
+    api.turns().pop().unwrap().model().unwrap_or_default()
 }
 
 fn endpoint(agent: &str, path: &str) {
@@ -45,8 +45,8 @@ fn endpoint(agent: &str, path: &str) {
 
 fn local(agent: &str) {
     let api = Model::answering("It works.").start();
-    let flags = format!("--provider local --port {} --model tiny:3b", api.port());
-    assert_eq!(converse(&TestHost::new(), &api, agent, &flags), "tiny:3b");
+    let flags = format!("--provider local --port {} --model tiny-3b", api.port());
+    assert_eq!(converse(&TestHost::new(), &api, agent, &flags), "tiny-3b");
 }
 
 fn bedrock(agent: &str) {
@@ -111,5 +111,5 @@ works! {
     pi_uses_vertex: vertex("pi", "gemini-2.5-flash");
     claude_uses_vertex: vertex("claude", "claude-haiku-4-5");
     gemini_uses_vertex: vertex("gemini", "gemini-2.5-flash");
-    opencode_uses_vertex: vertex("opencode", "gemini-2.5-flash");
+    opencode_uses_vertex: vertex("opencode", "gemini-3.5-flash");
 }

@@ -30,6 +30,8 @@ impl Protocol {
         let path = request.path.split('?').next()?;
         let endings = [
             ("/messages", Self::Messages),
+            (":streamRawPredict", Self::Messages),
+            (":rawPredict", Self::Messages),
             ("/responses", Self::Responses),
             ("/chat/completions", Self::Chat),
             (":streamGenerateContent", Self::Gemini),
