@@ -69,12 +69,12 @@ fn python_builds() {
 #[test]
 #[ignore = "needs an engine"]
 fn go_builds() {
-    let main = "package main\nimport \"os\"\nfunc main() { os.Stdout.WriteString(\"works\") }\n";
+    let main = "package main\nfunc main() { println(\"works\") }\n";
     let files = [
         ("go.mod", "module example.com/app\ngo 1.22\n"),
         ("main.go", main),
     ];
-    builds(&files, "bin", "go run .");
+    builds(&files, "bin", "go run . 2>&1");
 }
 
 #[test]

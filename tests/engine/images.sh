@@ -61,19 +61,31 @@ unpack_old_compose() {
 # Changes when the tags of ramekin's own images may have.
 ramekin_images_digest() {
     local builtin=$CHECKOUT/src/builtin
-    digest "$builtin"/image/{*.Dockerfile,install-agent.sh} "$CHECKOUT/src/engine/image/recipe.rs" \
+    digest "$builtin"/image/{*.Dockerfile,install-agent.sh} "$CHECKOUT"/src/{engine/image/recipe,authoring/stacks}.rs \
         <(grep -hE '^\s*(npm|version) ' "$builtin"/agents/*.kdl)
 }
 
 # Has ramekin build every image that needs the network. The layers above them build in the tests.
 build_ramekin_images() {
-    local home=$STATE/image-builder definition
+    local home=$STATE/image-builder definition manifest
     cargo build --quiet --locked --manifest-path "$CHECKOUT/Cargo.toml"
+    rm -rf "$home/stacks"
     mkdir -p "$home/.config/ramekin" "$home/app"
-    echo 'profile "tree" { agent "pi"; packages "tree"; }' >"$home/.config/ramekin/config.kdl"
+    echo 'profile "tree" { agent "pi"; packages "tree"; }; agent "sh" { command "sh"; }' \
+        >"$home/.config/ramekin/config.kdl"
     for definition in "$CHECKOUT"/src/builtin/agents/*.kdl tree; do
-        env -u XDG_CONFIG_HOME -u XDG_DATA_HOME DOCKER_CONFIG="${DOCKER_CONFIG:-$HOME/.docker}" HOME="$home" \
-            "${CARGO_TARGET_DIR:-$CHECKOUT/target}/debug/ramekin" \
-            -C "$home/app" -p "$(basename "$definition" .kdl)" build >&2
+        ramekin_at "$home" app -p "$(basename "$definition" .kdl)" build
     done
+    # The toolchains that `init` chooses.
+    for manifest in Cargo.toml requirements.txt go.mod Gemfile; do
+        install -D -m 644 /dev/null "$home/stacks/$manifest/$manifest"
+        ramekin_at "$home" "stacks/$manifest" init
+        ramekin_at "$home" "stacks/$manifest" -p sh build --trust
+    done
+}
+
+# Runs the checkout's ramekin with the home $1, in the directory $2 below it.
+ramekin_at() {
+    env -u XDG_CONFIG_HOME -u XDG_DATA_HOME DOCKER_CONFIG="${DOCKER_CONFIG:-$HOME/.docker}" HOME="$1" \
+        "${CARGO_TARGET_DIR:-$CHECKOUT/target}/debug/ramekin" -C "$1/$2" "${@:3}" >&2
 }
