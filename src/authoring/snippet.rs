@@ -28,7 +28,10 @@ impl Snippet {
     pub fn block(&mut self, head: &str, inner: Self) {
         if !inner.lines.is_empty() {
             self.line(format!("{head} {{"));
-            let indented = inner.lines.iter().map(|line| format!("{INDENT}{line}"));
+            let indented = inner
+                .lines
+                .into_iter()
+                .map(|line| format!("{INDENT}{line}"));
             self.lines.extend(indented);
             self.line("}");
         }

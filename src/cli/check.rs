@@ -48,10 +48,10 @@ pub fn run(context: &Context, Args { fix }: Args) -> Result<u8> {
         output::note(format!("warning: {warning}"));
     }
     failure.map_or(Ok(()), Err)?;
-    output::print(format!(
-        "No problems in {}.\n",
-        count(findings.files, "config file")
-    ))?;
+    output::print(match findings.files {
+        0 => "No problems: there are no config files, so the built-ins apply.\n".into(),
+        files => format!("No problems in {}.\n", count(files, "config file")),
+    })?;
     if findings.is_repairable {
         output::note("there are KDL v1 spellings, which work; `ramekin check --fix` updates them");
     }

@@ -9,7 +9,7 @@ use crate::{
 /// Scaffold .ramekin/ with the packages and caches that the repository needs
 #[derive(clap::Args)]
 pub struct Args {
-    /// Add REPO_MAP.md and SURFACES.md, which orient the agent
+    /// Add a map of the repository and a list of its surfaces, which orient the agent
     #[arg(long)]
     maps: bool,
 }

@@ -157,9 +157,9 @@ fn apply(context: &Context, outbox: &Outbox, args: &Apply) -> Result<()> {
         }
     }
     if let Some(last) = failures.pop() {
-        failures
-            .iter()
-            .for_each(|error| output::note(&error.message));
+        for error in failures {
+            output::note(error.message);
+        }
         return Err(last);
     }
     if context.json {

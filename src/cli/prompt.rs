@@ -112,7 +112,7 @@ impl List<'_> {
         match key {
             Key::ArrowDown | Key::Tab => self.cursor = self.next_from((at + 1..end).chain(0..end)),
             Key::ArrowUp | Key::BackTab => {
-                self.cursor = self.next_from((0..end).chain(0..at).rev())
+                self.cursor = self.next_from((0..end).chain(0..at).rev());
             }
             Key::Backspace => {
                 self.filter.pop();
