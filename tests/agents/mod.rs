@@ -5,4 +5,5 @@ mod every_agent;
 mod host_config;
 mod logins;
 mod own_agent;
+mod roles;
 mod table;

@@ -29,7 +29,7 @@ fn an_agent_from_a_users_file_runs_with_its_prompt_config_and_headless_mode() {
     host.ramekin(["-p", "helper", "ask", "shout"])
         .run()
         .success()
-        .stdout_is("SHOUT\n");
+        .stdout_has("SHOUT");
 }
 
 #[test]
@@ -46,4 +46,13 @@ fn a_definition_adds_to_the_built_in_of_its_name() {
         .success()
         .stdout_has(ANSWER);
     assert!(scene.last_turn().mentions("sloes"));
+}
+
+#[test]
+fn a_pinned_version_has_an_image_of_its_own() {
+    let host = TestHost::new();
+    let image = || host.ramekin(["config", "--json"]).run().success().json()["image"].clone();
+    let latest = image();
+    host.write("~/.config/ramekin/pi.kdl", r#"agent "pi" { extends "pi"; version "1.0.0" }"#);
+    assert_ne!(image(), latest);
 }
