@@ -74,7 +74,7 @@ fn works_on_a_terminal_without_a_dialog_and_resumes(row: &Row) {
         ])
         .run();
     inside.success().stdout_has(row.key).lacks(KEY);
-    assert!(!terminal.transcript().contains("always for this workspace"));
+    assert!(!terminal.transcript().contains("Let the agent connect"));
     host.ramekin(["stop"]).run().success();
     terminal.wait();
     wait_until("the session is gone", || host.containers().is_empty());

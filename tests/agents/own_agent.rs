@@ -53,6 +53,9 @@ fn a_pinned_version_has_an_image_of_its_own() {
     let host = TestHost::new();
     let image = || host.ramekin(["config", "--json"]).run().success().json()["image"].clone();
     let latest = image();
-    host.write("~/.config/ramekin/pi.kdl", r#"agent "pi" { extends "pi"; version "1.0.0" }"#);
+    host.write(
+        "~/.config/ramekin/pi.kdl",
+        r#"agent "pi" { extends "pi"; version "1.0.0" }"#,
+    );
     assert_ne!(image(), latest);
 }

@@ -39,8 +39,16 @@ fn a_reviewer_and_an_implementer_run_at_once_and_leave_no_file() {
         let mut requests = scene.api.requests().into_iter();
         requests.any(|request| texts.iter().all(|text| request.mentions(text)))
     };
-    assert!(sent(&["log-Start", "+uncommitted", "cannot-claude", "Mind the custard."]));
+    assert!(sent(&[
+        "log-Start",
+        "+uncommitted",
+        "cannot-claude",
+        "Mind the custard."
+    ]));
     assert!(sent(&["could-pi"]) && sent(&["Make a trifle."]));
     assert!(!sent(&["Make a trifle.", "Mind the custard."]));
-    assert_eq!(host.git(["status", "--porcelain", "--ignored"]), " M notes.txt\n?? pi.txt");
+    assert_eq!(
+        host.git(["status", "--porcelain", "--ignored"]),
+        " M notes.txt\n?? pi.txt"
+    );
 }
