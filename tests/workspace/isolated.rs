@@ -123,3 +123,14 @@ fn a_linked_worktree_can_be_isolated() {
         "Inside\n"
     );
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn objects_behind_a_symlink_are_not_mounted() {
+    let host = prepared("mv .git/objects ../elsewhere; ln -s ../../elsewhere .git/objects");
+    let refusal = host.ramekin(["--isolate"]).script("echo started").run();
+    refusal
+        .failure()
+        .stdout_is("")
+        .stderr_has("is reached through a symlink");
+}

@@ -65,12 +65,17 @@ impl Loans {
                 self.mount_point(&path, directory)?;
             }
         }
-        // The engine follows symlinks, and another session's agent may have made one since planning.
+        // The engine follows symlinks, and an agent may have made one, even since planning.
         for mount in mounts.filter(|mount| mount.shows_workspace()) {
             if paths::resolve(&mount.source) != mount.source {
                 return Err(Kind::Io
-                    .error(format!("{} has become a symlink", mount.target.display()))
-                    .hint("check where it leads, then start again"));
+                    .error(format!(
+                        "{} is reached through a symlink",
+                        mount.source.display()
+                    ))
+                    .hint(
+                        "an agent may have made it; put the real directory there, then start again",
+                    ));
             }
         }
         match &plan.workspace.repository {
