@@ -278,7 +278,7 @@ impl Updater<'_, '_> {
             return Ok(());
         };
         cancellable(async {
-            self.engine.tag_image(old, tag).await?;
+            self.engine.move_tag(tag, old).await?;
             // A launch may have started on it meanwhile; then it is left for pruning.
             let _ = self.engine.remove_image(&new.id).await;
             Ok(())

@@ -77,6 +77,12 @@ pub(super) fn id(field: &Value) -> String {
         .into()
 }
 
+/// Podman files a bare name under one of two registries, depending on whose CLI gave it.
+fn short_name(tag: &str) -> &str {
+    tag.trim_start_matches("localhost/")
+        .trim_start_matches("docker.io/library/")
+}
+
 fn strings(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array()
         .into_iter()
@@ -90,8 +96,7 @@ impl Image {
         Self {
             id: id(&image["Id"]),
             tags: strings(&image["RepoTags"])
-                // Podman's name for what came from no registry.
-                .map(|tag| tag.trim_start_matches("localhost/").into())
+                .map(|tag| short_name(tag).into())
                 .collect(),
             created: image["Created"].as_str().and_then(|time| time.parse().ok()),
             bytes: image["Size"].as_u64().unwrap_or_default(),
@@ -143,15 +148,18 @@ impl Engine {
         Ok(images)
     }
 
-    /// Gives the name `tag`, which is one of a recipe's, to `image`.
-    pub async fn tag_image(&self, image: &Image, tag: &str) -> Result<()> {
-        let (name, version) = tag.split_once(':').unwrap_or((tag, "latest"));
-        // Podman's API would put a bare name under Docker Hub, where its CLI does not.
-        let registry = if self.facts.podman { "localhost/" } else { "" };
-        let path = format!(
-            "/images/{}/tag?repo={registry}{name}&tag={version}",
-            image.id
-        );
+    /// Moves the name `tag` from the image that has it to `image`.
+    pub async fn move_tag(&self, tag: &str, image: &Image) -> Result<()> {
+        let holder = self
+            .get(&format!("/images/{tag}/json"))
+            .await?
+            .unwrap_or_default();
+        let full = strings(&holder["RepoTags"]).find(|full| short_name(full) == tag);
+        let (name, version) = full
+            .unwrap_or(tag)
+            .split_once(':')
+            .unwrap_or((tag, "latest"));
+        let path = format!("/images/{}/tag?repo={name}&tag={version}", image.id);
         let tagged = self.call(Method::POST, &path, None).await?;
         tagged
             .map(drop)
