@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # `run` and its other parts set the variables.
 # Rootless Docker and Podman, for the user that runs ramekin in tests. Docker is a third daemon.
 # Podman gets a store of one image, which each test reads through a store of its own.
 
@@ -17,7 +17,6 @@ as_test_user() {
 }
 
 # Puts `daemon` in a user namespace. It keeps the tests' network, and changes none of it.
-# shellcheck disable=SC2154 # `enter` is set by the script that sources this.
 make_rootless() {
     as_test_user rootless
     daemon=(

@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use super::engines::{Podman, rootless_docker, stand_in};
-use crate::support::{Proxy, Reply, TestHost, key, wait_until};
+use crate::support::{Model, Proxy, Reply, TestHost, User, key, wait_until};
 
 const CONFIG: &str = r#"
 cache { target }
@@ -131,4 +131,22 @@ fn sessions_work_under_rootless_podman() {
 fn sessions_work_under_rootless_docker() {
     let proxy = Proxy::start();
     everything_works(&rootless_docker(configured(&proxy)), &proxy);
+}
+
+/// The rootless engines have no image with Claude Code. Root, who runs the tests in CI, stands in.
+#[test]
+#[ignore = "needs an engine"]
+fn claude_works_unprompted_as_root_inside() {
+    let proxy = Proxy::start();
+    let model = Model::answering("done").after_running("id -u");
+    let api = model.key("real").serve(&proxy, &["api.anthropic.com"]);
+    let host = TestHost::for_user(User::current())
+        .behind(&proxy)
+        .env("ANTHROPIC_API_KEY", "real");
+    host.ramekin(["ask", "-p", "claude", "work"])
+        .run()
+        .success()
+        .stdout_has("done");
+    let result = format!("\"content\":\"{}\"", host.user().uid);
+    assert!(api.turns().pop().unwrap().text().contains(&result));
 }
