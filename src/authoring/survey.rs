@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde_json::Value;
 
 use crate::{config::agent::document, workspace::paths};
@@ -40,24 +41,47 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(root: &Path) -> Self {
-        let walk = ignore::WalkBuilder::new(root)
-            .hidden(false)
-            .parents(false)
-            .require_git(false)
-            .max_depth(Some(MAX_DEPTH))
-            .filter_entry(|entry| !FOREIGN.iter().any(|name| entry.file_name() == *name))
-            .build();
-        let mut files: Vec<PathBuf> = walk
-            .flatten()
-            .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
-            .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.into()))
-            .take(MAX_FILES)
-            .collect();
-        files.sort();
-        Self {
+        let mut survey = Self {
             root: root.into(),
-            files,
+            files: Vec::new(),
+        };
+        survey.collect(Path::new(""), &mut Vec::new());
+        survey
+    }
+
+    /// Adds the files below `directory`. `rules` holds the ignore file of each directory above it.
+    /// They are read here because the `ignore` crate would follow a link to `/dev/zero`.
+    fn collect(&mut self, directory: &Path, rules: &mut Vec<Gitignore>) {
+        let absolute = self.root.join(directory);
+        let mut own = GitignoreBuilder::new(&absolute);
+        let text = self.text(&directory.join(".gitignore"));
+        for line in text.trim_start_matches('\u{feff}').lines() {
+            // git too passes over a pattern that it cannot read.
+            let _ = own.add_line(None, line);
         }
+        rules.push(own.build().unwrap_or_else(|_| Gitignore::empty()));
+        for path in paths::children(&absolute) {
+            let name = path.file_name().and_then(|name| name.to_str());
+            let (Some(name), Ok(found)) = (name, fs_err::symlink_metadata(&path)) else {
+                continue;
+            };
+            let mut verdicts = rules
+                .iter()
+                .rev()
+                .map(|rules| rules.matched(&path, found.is_dir()));
+            let is_ignored = verdicts
+                .find(|verdict| !verdict.is_none())
+                .is_some_and(|verdict| verdict.is_ignore());
+            if is_ignored || FOREIGN.contains(&name) || self.files.len() >= MAX_FILES {
+                continue;
+            }
+            if found.is_file() {
+                self.files.push(directory.join(name));
+            } else if found.is_dir() && rules.len() < MAX_DEPTH {
+                self.collect(&directory.join(name), rules);
+            }
+        }
+        rules.pop();
     }
 
     /// The project's own files with this name.

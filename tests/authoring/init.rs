@@ -165,3 +165,18 @@ fn the_maps_hold_what_was_detected() {
     - `.github/workflows/ci.yml`
     "#);
 }
+
+#[test]
+fn ignore_files_count_unless_they_are_links() {
+    let host = with_files(&[
+        (".gitignore", "go.mod\r\nGemfile\r\n"),
+        ("tool/.gitignore", "!go.mod"),
+        ("tool/go.mod", ""),
+        ("Gemfile", ""),
+        ("web/package.json", "{}"),
+    ]);
+    host.symlink(host.write("~/everything", "*"), "web/.gitignore");
+    let scaffold = host.ramekin(["init", "--json"]).run().json();
+    let stacks = scaffold["stacks"].as_array().unwrap().iter();
+    assert!(stacks.map(|stack| &stack["name"]).eq(["Node", "Go"]));
+}
