@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cap_std::fs::MetadataExt;
+use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
 use jiff::Timestamp;
 pub use review::{Review, State};
 
@@ -163,21 +163,36 @@ impl Proposal {
         })
     }
 
-    /// Removes it, and the directories that it leaves empty.
+    /// Removes it, and the directories that it leaves empty. Every step stays inside the outbox,
+    /// whatever a running agent swaps for a symlink.
     pub fn discard(&self) -> Result<()> {
-        let path = self.outbox.join(&self.path);
-        let place = Place::at(&path)?;
-        if place.metadata()?.is_some_and(|found| found.is_dir()) {
-            store::remove_tree(&path)?;
-        } else {
-            store::optional(place.folder.remove_file(&place.name))?;
-        }
-        let parents = path.ancestors().skip(1);
-        for parent in parents.take_while(|parent| *parent != self.outbox) {
-            let emptied = Place::at(parent).and_then(|place| place.folder.remove_dir(&place.name));
-            if emptied.is_err() {
-                break;
+        let outbox = Dir::open_ambient_dir(&self.outbox, cap_std::ambient_authority())?;
+        let is_directory = |path: &Path| {
+            outbox
+                .symlink_metadata(path)
+                .is_ok_and(|found| found.is_dir())
+        };
+        let ancestors = self.path.ancestors();
+        let directories: Vec<_> = ancestors.filter(|path| is_directory(path)).collect();
+        let remove = || {
+            // The agent can take away its owner's permissions.
+            for directory in &directories {
+                outbox.set_permissions(directory, Permissions::from_mode(0o700))?;
             }
+            if is_directory(&self.path) {
+                outbox.remove_dir_all(&self.path)
+            } else {
+                outbox.remove_file(&self.path)
+            }
+        };
+        store::optional(remove()).map_err(|cause| {
+            Kind::Io
+                .error(format!("cannot discard {}: {cause}", self.name()))
+                .hint("run this again: each time unlocks one more level of directories")
+        })?;
+        for directory in directories {
+            // It stays if it holds other proposals.
+            let _ = outbox.remove_dir(directory);
         }
         Ok(())
     }
