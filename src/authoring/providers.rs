@@ -4,7 +4,7 @@
 pub enum Provider {
     /// Amazon Bedrock, with your AWS credentials kept on the host
     Bedrock,
-    /// Google Vertex AI, with your application default credentials
+    /// Google Vertex AI; the agent can read your application default credentials
     Vertex,
     /// A compatible endpoint, such as a company gateway
     Endpoint,
