@@ -32,8 +32,8 @@ use crate::{
     plan::Plan,
 };
 
-/// The model's own output, in frames whose checksums a mask would break and whose last byte may
-/// look like the start of a secret. The model is never shown the headers.
+/// The model's own output, in frames whose checksums a mask would break and whose last bytes may
+/// look like an unfinished word. The model is never shown the headers.
 const BEDROCK_STREAM: &str = "application/vnd.amazon.eventstream";
 
 /// Holds a session's secrets, and the authority that lets it see requests to their hosts.
@@ -104,8 +104,10 @@ impl Keeper {
         let mut loan = Loan {
             lent: None,
             scrubber: self.scrubber.clone(),
-            signed: None,
+            model_call: bedrock::is_model_call(request),
+            _memory: None,
         };
+        let headers = request.headers_mut();
         for key in self.keys.iter().filter(|key| key.is_for(endpoint)) {
             if key.inject(headers) {
                 loan.lent = Some(key.name.clone());
@@ -120,7 +122,8 @@ impl Keeper {
             loan = Loan {
                 lent: Some("aws".into()),
                 scrubber: signed.scrubber,
-                signed: Some(signed.memory),
+                _memory: Some(signed.memory),
+                ..loan
             };
         }
         Ok(loan)
@@ -132,8 +135,9 @@ pub struct Loan {
     /// The name of the secret that went with the request, if one did.
     lent: Option<String>,
     pub scrubber: Scrubber,
+    model_call: bool,
     /// The room that a signed request's body takes.
-    signed: Option<OwnedSemaphorePermit>,
+    _memory: Option<OwnedSemaphorePermit>,
 }
 
 impl Loan {
@@ -164,7 +168,7 @@ impl Loan {
             }
         }
         let kind = response.headers().get(header::CONTENT_TYPE);
-        if self.signed.is_some() && kind.is_some_and(|kind| kind == BEDROCK_STREAM) {
+        if self.model_call && kind.is_some_and(|kind| kind == BEDROCK_STREAM) {
             return Ok(self.scrubber.scrub_head(response));
         }
         Ok(self.scrubber.scrub(response))

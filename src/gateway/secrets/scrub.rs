@@ -1,4 +1,8 @@
 //! Masking secrets in a reply as it streams. A mask is as long as what it hides, so lengths hold.
+//!
+//! The container sees where a reply is cut into chunks, and when each arrives. So what is held back
+//! must not depend on how much of a secret it matches, or a host that echoes would confirm guesses
+//! one byte at a time.
 
 use std::{
     collections::BTreeSet,
@@ -24,13 +28,16 @@ const MASK: u8 = b'*';
 /// Below this length a word is a dummy key such as `test`, and masking it would garble answers.
 const SHORTEST_WORD: usize = 8;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Scrubber {
     forms: Arc<[Finder<'static>]>,
-    /// The end of what has been seen, unmasked, if it may be the start of a secret.
+    /// The most of a secret that can have arrived without all of it.
+    most_held: usize,
+    /// Whether every secret is made of the usual characters of keys.
+    only_tokens: bool,
+    /// The end of what has been seen, as it came and as it will be passed on.
     held: Vec<u8>,
-    /// How much of `held` is the end of a secret that has been found.
-    masked: usize,
+    held_masked: Vec<u8>,
 }
 
 impl Scrubber {
@@ -49,53 +56,50 @@ impl Scrubber {
                 .iter()
                 .map(|form| Finder::new(form).into_owned())
                 .collect(),
-            held: Vec::new(),
-            masked: 0,
+            most_held: forms.iter().map(|form| form.len() - 1).max().unwrap_or(0),
+            only_tokens: forms.iter().flat_map(|form| form.bytes()).all(is_in_tokens),
+            ..Self::default()
         }
     }
 
-    /// Gives back all that is safe so far. Only bytes that could begin a secret wait for more.
+    /// Gives back all that is safe so far. Only an unfinished word waits for more.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let seen = [&self.held, bytes].concat();
-        let keep = self
-            .forms
-            .iter()
-            .map(|form| unfinished(&seen, form.needle()))
-            .max()
-            .unwrap_or(0);
-        let safe = seen.len() - keep;
-        let mut output = seen.clone();
-        output[..self.masked].fill(MASK);
-        for form in self.forms.iter() {
-            let mut from = 0;
-            while let Some(found) = form.find(&seen[from..]) {
-                let (start, end) = (from + found, from + found + form.needle().len());
-                output[start..end].fill(MASK);
-                self.masked = self.masked.max(end);
-                from = start + 1;
-            }
-        }
-        self.masked = self.masked.saturating_sub(safe);
-        self.held = seen[safe..].into();
-        output.truncate(safe);
+        let mut seen = [&self.held, bytes].concat();
+        let mut output = [&self.held_masked, bytes].concat();
+        self.cover(&seen, &mut output);
+        let tail = seen.iter().rev().take(self.most_held);
+        let safe = seen.len() - tail.take_while(|byte| self.may_be_secret(**byte)).count();
+        self.held = seen.split_off(safe);
+        self.held_masked = output.split_off(safe);
         output
     }
 
     /// Gives back what was held, now that nothing follows.
     pub fn finish(&mut self) -> Vec<u8> {
-        let mut rest = mem::take(&mut self.held);
-        rest[..mem::take(&mut self.masked)].fill(MASK);
-        rest
+        self.held.clear();
+        mem::take(&mut self.held_masked)
     }
 
     /// Masks something that is complete in itself.
     pub fn mask(&self, bytes: &[u8]) -> Vec<u8> {
-        let mut fresh = Self {
-            forms: self.forms.clone(),
-            held: Vec::new(),
-            masked: 0,
-        };
-        [fresh.push(bytes), fresh.finish()].concat()
+        let mut output = bytes.to_vec();
+        self.cover(bytes, &mut output);
+        output
+    }
+
+    /// Masks `output` wherever `seen` has a secret, overlapping ones too.
+    fn cover(&self, seen: &[u8], output: &mut [u8]) {
+        for form in self.forms.iter() {
+            let mut from = 0;
+            while let Some(found) = form.find(&seen[from..]) {
+                output[from + found..][..form.needle().len()].fill(MASK);
+                from += found + 1;
+            }
+        }
+    }
+
+    fn may_be_secret(&self, byte: u8) -> bool {
+        is_in_tokens(byte) || !self.only_tokens && !byte.is_ascii_control()
     }
 
     pub fn scrub(self, response: Response<Body>) -> Response<Body> {
@@ -155,13 +159,8 @@ fn forms(secret: &str) -> Vec<String> {
     forms
 }
 
-/// The length of the longest end of `seen` that is the start of `needle`, but not all of it.
-fn unfinished(seen: &[u8], needle: &[u8]) -> usize {
-    let tail = &seen[seen.len().saturating_sub(needle.len() - 1)..];
-    let mut starts = memchr::memchr_iter(needle[0], tail);
-    starts
-        .find(|start| needle.starts_with(&tail[*start..]))
-        .map_or(0, |start| tail.len() - start)
+fn is_in_tokens(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"-_.~+/=%:|\\".contains(&byte)
 }
 
 /// Trailers are dropped.

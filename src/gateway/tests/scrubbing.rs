@@ -11,11 +11,21 @@ fn masked(text: &str) -> String {
 }
 
 #[test]
-fn only_the_possible_start_of_a_secret_is_held_back() {
+fn only_an_unfinished_word_is_held_back() {
     let mut scrubber = Scrubber::new([SECRET]);
     assert_eq!(scrubber.push(b"data: ab\n\n"), b"data: ab\n\n");
+    assert_eq!(scrubber.push(b"{\"a\":1}"), b"{\"a\":1}");
     assert_eq!(scrubber.push(b"key ab-a"), b"key ");
-    assert_eq!(scrubber.push(b"x"), b"ab-ax");
+    assert_eq!(scrubber.push(b"x "), b"ab-ax ");
+    assert!(scrubber.push(&[b'x'; 1000]).len() > 980);
+}
+
+#[test]
+fn a_secret_with_punctuation_is_masked_across_chunks() {
+    let mut scrubber = Scrubber::new(["pass {wörd}", SECRET]);
+    let chunks = ["is pass ", "{wö", "rd} ab-ab-ab/1", "\n"];
+    let output = chunks.map(|chunk| scrubber.push(chunk.as_bytes()));
+    assert_eq!(output.concat(), b"is ************ **********\n");
 }
 
 #[test]
@@ -36,6 +46,12 @@ fn a_dummy_key_that_is_a_word_does_not_garble_replies() {
 
 proptest! {
     #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one(right in 1..SECRET.len(), wrong in "[a-z0-9]{9}") {
+        let passed = |guess: &str| Scrubber::new([SECRET]).push(format!("key {guess}").as_bytes());
+        prop_assert_eq!(passed(&SECRET[..right]), passed(&wrong[..right]));
+    }
 
     #[test]
     fn chunks_are_masked_as_the_whole_would_be(text in "(ab-|ab/1|ab-ab-ab/1|a|x){0,12}", sizes in vec(1..12_usize, 1..8)) {
