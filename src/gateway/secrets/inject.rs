@@ -1,15 +1,31 @@
 //! Replacing a placeholder in a request's headers.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use hyper::{
-    HeaderMap,
-    header::{self, HeaderValue},
-};
+use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::{
     config::{Endpoint, HostPattern, Secret},
     plan::network::placeholder,
 };
+
+/// How the names begin of headers that carry no credentials, and that servers keep or act on. An
+/// upload's `Content-Type`, say, comes back from a download host whose replies nobody masks.
+const DESCRIPTIVE: [&str; 14] = [
+    "accept",
+    "cache-control",
+    "content-",
+    "forwarded",
+    "from",
+    "host",
+    "if-",
+    "origin",
+    "range",
+    "referer",
+    "user-agent",
+    "x-amz-meta-",
+    "x-goog-meta-",
+    "x-ms-meta-",
+];
 
 pub struct Key {
     pub name: String,
@@ -39,7 +55,7 @@ impl Key {
     /// Says whether any header had the placeholder.
     pub fn inject(&self, headers: &mut HeaderMap) -> bool {
         let mut injected = false;
-        for (_, value) in headers.iter_mut().filter(|(name, _)| *name != header::HOST) {
+        for (_, value) in headers.iter_mut().filter(|(name, _)| !is_descriptive(name)) {
             let text = value.to_str().unwrap_or_default();
             let real = self
                 .substitute(text)
@@ -68,4 +84,10 @@ impl Key {
             BASE64_STANDARD.encode(self.substitute(&login)?)
         ))
     }
+}
+
+fn is_descriptive(name: &HeaderName) -> bool {
+    DESCRIPTIVE
+        .iter()
+        .any(|start| name.as_str().starts_with(start))
 }

@@ -50,6 +50,16 @@ async fn the_value_goes_into_headers_and_nowhere_else() {
 }
 
 #[tokio::test]
+async fn a_header_that_servers_keep_gets_the_placeholder() {
+    let (world, site) = (world(), Site::default());
+    world.serve_tls("api.test", "api.test", site.answering(|_| ok("")));
+    let request =
+        "PUT / HTTP/1.1\r\nContent-Type: text/$\r\nUser-Agent: $\r\nX-Amz-Meta-A: $\r\n\r\n";
+    call(&world.gateway(), "api.test", request).await;
+    assert_eq!(site.requests()[0].matches(&placeholder("KEY")).count(), 3);
+}
+
+#[tokio::test]
 async fn another_host_and_plain_http_get_the_placeholder() {
     let (world, site) = (world(), Site::default());
     world.serve("api.test", site.answering(|_| ok("")));
