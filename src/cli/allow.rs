@@ -2,7 +2,7 @@ use dialoguer::MultiSelect;
 
 use super::{Context, output};
 use crate::{
-    config::{Answers, HostPattern, Scope},
+    config::{Allowed, Answers, HostPattern, Scope},
     error::{Error, Kind, Result},
     gateway::{self, Log},
     plan::{self, Request},
@@ -30,7 +30,7 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result<u8> {
     let Context { host, store, .. } = context;
     let typed = args.hosts.into_iter().map(|host| host.parse());
-    let mut hosts: Vec<HostPattern> = typed.collect::<Result<_>>().map_err(as_usage)?;
+    let hosts: Vec<HostPattern> = typed.collect::<Result<_>>().map_err(as_usage)?;
     let root = Workspace::find(host, None)?.root;
     let answers = Answers::new(store, &root);
     if args.forget {
@@ -53,35 +53,47 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         .unwrap_or_default();
     let has_effect = scope.is_some() || !sessions.is_empty();
 
+    let mut hosts: Vec<_> = hosts.into_iter().map(Allowed::from).collect();
     if hosts.is_empty() {
         let waiting = sessions
             .iter()
             .flat_map(|session| &session.waiting)
             .flat_map(|host| host.parse());
-        let wanted = gateway::wanted_hosts(waiting, &Log::read(store, &root)?, &network);
+        let wanted = gateway::wanted_hosts(waiting, &Log::read(store, &root)?, &network, &answers);
         if context.json || !output::can_ask() || wanted.is_empty() {
-            return list(context, &wanted);
+            return list(context, &patterns(&wanted));
         }
         hosts = choose(wanted, has_effect)?;
     } else if !has_effect {
-        return Err(Kind::Usage
-            .error("no session is running in this workspace")
-            .hint("add --save to allow it in later sessions"));
+        return Err(no_session());
     }
     // With no session to change, the picker has said that it saves.
     let scope = scope.or((!has_effect).then_some(Scope::Workspace));
 
-    for host in &hosts {
-        gateway::require_not_denied(host, &network)?;
+    for allowed in &hosts {
+        gateway::require_not_denied(&allowed.host, &network)?;
     }
     if let Some(scope) = scope {
         hosts
             .iter()
-            .try_for_each(|host| answers.save(scope, &host.clone().into()))?;
+            .try_for_each(|allowed| answers.save(scope, allowed))?;
     }
     sessions.retain(|session| session.allow(store, &hosts).is_ok());
+    if scope.is_none() && sessions.is_empty() {
+        return Err(no_session());
+    }
     let ids: Vec<_> = sessions.iter().map(|session| session.id.as_str()).collect();
-    report(context, &hosts, scope, &ids)
+    report(context, &patterns(&hosts), scope, &ids)
+}
+
+fn patterns(hosts: &[Allowed]) -> Vec<HostPattern> {
+    hosts.iter().map(|allowed| allowed.host.clone()).collect()
+}
+
+fn no_session() -> Error {
+    Kind::Usage
+        .error("no session is running in this workspace")
+        .hint("add --save to allow it in later sessions")
 }
 
 fn as_usage(error: Error) -> Error {
@@ -120,7 +132,7 @@ fn list(context: &Context, wanted: &[HostPattern]) -> Result<u8> {
     Ok(0)
 }
 
-fn choose(wanted: Vec<HostPattern>, has_effect: bool) -> Result<Vec<HostPattern>> {
+fn choose(wanted: Vec<Allowed>, has_effect: bool) -> Result<Vec<Allowed>> {
     let question = if has_effect {
         "Allow which hosts?"
     } else {
@@ -128,8 +140,16 @@ fn choose(wanted: Vec<HostPattern>, has_effect: bool) -> Result<Vec<HostPattern>
     };
     let picker =
         MultiSelect::new().with_prompt(format!("{question} (Space selects, Enter confirms)"));
+    let labels = wanted.iter().map(|offer| {
+        let warning = if offer.public_only {
+            ""
+        } else {
+            " (a private address)"
+        };
+        format!("{}{warning}", offer.host)
+    });
     let chosen = picker
-        .items(&wanted)
+        .items(labels)
         .report(false)
         .interact_opt()
         .map_err(std::io::Error::from)?

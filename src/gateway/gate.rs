@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
     sync::Arc,
     time::Duration,
 };
@@ -14,7 +15,7 @@ use tokio::{
 use super::{
     index,
     log::{Log, Metered, Verdict},
-    question::{Answer, Attendance, Question},
+    question::{Answer, Attendance, Question, offer},
     refusal::Refusal,
     report::Report,
     rules::{Permit, Rules, Ruling},
@@ -31,15 +32,23 @@ struct State {
     rules: Rules,
     attendance: Attendance,
     /// Each host being asked about, with a number that tells its question from a later one.
-    waiting: BTreeMap<HostPattern, u64>,
+    waiting: BTreeMap<Allowed, u64>,
     asked: u64,
-    declined: BTreeSet<HostPattern>,
+    declined: BTreeSet<Allowed>,
 }
 
-/// The last host that the user said yes to, which may be a package index.
+/// A host that the user said yes to, which may be a package index.
 struct Yes {
     endpoint: Endpoint,
     scope: Option<Scope>,
+}
+
+#[derive(Default)]
+struct Indexes {
+    /// The last yes. It is looked into only if another unknown host follows.
+    unexplored: Option<Yes>,
+    /// By the download host that each one names.
+    explored: BTreeMap<Endpoint, Yes>,
 }
 
 pub struct Gate {
@@ -50,7 +59,7 @@ pub struct Gate {
     state: watch::Sender<State>,
     questions: mpsc::UnboundedSender<Question>,
     /// Held while a question is open, so that there is one at a time.
-    turn: Mutex<Option<Yes>>,
+    turn: Mutex<Indexes>,
 }
 
 impl Gate {
@@ -69,7 +78,7 @@ impl Gate {
             asked: 0,
             declined: BTreeSet::new(),
         };
-        let gate = Self {
+        Self {
             upstream,
             log: Arc::new(log),
             report,
@@ -77,9 +86,7 @@ impl Gate {
             state: watch::Sender::new(state),
             questions,
             turn: Mutex::default(),
-        };
-        gate.read_saved_answers();
-        gate
+        }
     }
 
     pub fn set_attendance(&self, attendance: Attendance) {
@@ -92,7 +99,12 @@ impl Gate {
     }
 
     pub fn waiting(&self) -> Vec<HostPattern> {
-        self.state.borrow().waiting.keys().cloned().collect()
+        let state = self.state.borrow();
+        state
+            .waiting
+            .keys()
+            .map(|offer| offer.host.clone())
+            .collect()
     }
 
     pub fn judge(&self, endpoint: &Endpoint) -> Ruling {
@@ -106,29 +118,47 @@ impl Gate {
         traffic: Traffic,
     ) -> Result<(Metered, Route), Refusal> {
         let permit = self.admit(endpoint).await?;
-        let rule = permit.rule.to_string();
-        match self.upstream.dial(endpoint, permit.private, traffic).await {
-            Ok(dialled) => {
-                self.report.reached(endpoint);
-                Ok((
-                    self.log.meter(dialled.connection, endpoint, rule),
-                    dialled.route,
-                ))
-            }
-            Err(DialError::Private) => {
-                Err(self.refuse(endpoint, Verdict::Private, Some(&permit.rule)))
-            }
-            Err(DialError::Io(cause)) => {
-                self.log.record(endpoint, Verdict::Failed, Some(rule));
-                Err(Refusal::failed(endpoint, cause))
+        let mut dialled = self.dial(endpoint, &permit, traffic).await;
+        if let Err(DialError::Private(address)) = dialled
+            && permit.rule.exact_host().is_some()
+        {
+            self.hold(endpoint, Some(address)).await;
+            if let Ruling::Allowed(permit @ Permit { private: true, .. }) = self.judge(endpoint) {
+                dialled = self.dial(endpoint, &permit, traffic).await;
             }
         }
+        dialled.map_err(|error| match error {
+            DialError::Private(_) => {
+                self.report.refused(endpoint, Verdict::Private);
+                Refusal::by_rules(endpoint, Verdict::Private)
+            }
+            DialError::Io(cause) => Refusal::failed(endpoint, cause),
+        })
+    }
+
+    /// Dials, and logs what came of it.
+    async fn dial(
+        &self,
+        endpoint: &Endpoint,
+        permit: &Permit,
+        traffic: Traffic,
+    ) -> Result<(Metered, Route), DialError> {
+        let rule = permit.rule.to_string();
+        let dialled = self.upstream.dial(endpoint, permit.private, traffic).await;
+        let (connection, route) = dialled.inspect_err(|error| {
+            let verdict = match error {
+                DialError::Private(_) => Verdict::Private,
+                DialError::Io(_) => Verdict::Failed,
+            };
+            self.log.record(endpoint, verdict, Some(rule.clone()));
+        })?;
+        self.report.reached(endpoint);
+        Ok((self.log.meter(connection, endpoint, rule), route))
     }
 
     async fn admit(self: &Arc<Self>, endpoint: &Endpoint) -> Result<Permit, Refusal> {
         if self.judge(endpoint) == Ruling::Unknown && !endpoint.is_loopback() {
-            self.read_saved_answers();
-            self.hold(endpoint).await;
+            self.hold(endpoint, None).await;
         }
         match self.judge(endpoint) {
             Ruling::Allowed(permit) => Ok(permit),
@@ -146,73 +176,66 @@ impl Gate {
         refusal
     }
 
-    /// Another session may have saved an answer since this one started.
-    fn read_saved_answers(&self) {
-        // Resolving the plan has reported a damaged file already.
-        for allowed in Scope::ALL
-            .into_iter()
-            .flat_map(|scope| self.answers.list(scope))
-            .flatten()
-        {
-            self.allow(allowed);
-        }
-    }
-
-    /// Waits for the question about `endpoint`, and puts it if nobody has yet.
-    async fn hold(self: &Arc<Self>, endpoint: &Endpoint) {
-        let rule = HostPattern::from(endpoint);
+    /// Waits for the question about `endpoint`, or about the `private` address that it led to, and
+    /// puts it if nobody has yet.
+    async fn hold(self: &Arc<Self>, endpoint: &Endpoint, private: Option<IpAddr>) {
+        let offer = offer(endpoint.into(), private.is_some());
         let mut number = None;
         self.state.send_modify(|state| {
+            // Another session may have saved an answer since this one started.
+            state.rules.read(&self.answers);
             let askable = state.attendance != Attendance::Nobody
-                && !state.declined.contains(&rule)
+                && !state.declined.contains(&offer)
                 && state.waiting.len() < MOST_WAITING;
-            if askable && !state.waiting.contains_key(&rule) {
+            if askable && !state.waiting.contains_key(&offer) {
                 state.asked += 1;
-                state.waiting.insert(rule.clone(), state.asked);
+                state.waiting.insert(offer.clone(), state.asked);
                 // Its own task, since a client that gives up and tries again must not take the
                 // question off the screen.
-                tokio::spawn(self.clone().settle(endpoint.clone()));
+                tokio::spawn(
+                    self.clone()
+                        .settle(endpoint.clone(), offer.clone(), private),
+                );
             }
-            number = state.waiting.get(&rule).copied();
+            number = state.waiting.get(&offer).copied();
         });
         if number.is_some() {
-            self.until(|state| state.waiting.get(&rule).copied() != number)
+            self.until(|state| state.waiting.get(&offer).copied() != number)
                 .await;
         }
     }
 
-    async fn settle(self: Arc<Self>, endpoint: Endpoint) {
+    async fn settle(self: Arc<Self>, endpoint: Endpoint, offer: Allowed, private: Option<IpAddr>) {
         let moot = self.until(|state| {
             state.attendance == Attendance::Nobody
-                || state.rules.judge(&endpoint) != Ruling::Unknown
+                || state.rules.settle(&endpoint, private.is_some())
         });
         tokio::select! {
             biased;
             () = moot => {}
-            _ = timeout(PATIENCE, self.ask(&endpoint)) => {}
+            _ = timeout(PATIENCE, self.ask(&endpoint, &offer, private)) => {}
         }
         self.state.send_modify(|state| {
-            state.waiting.remove(&HostPattern::from(&endpoint));
+            state.waiting.remove(&offer);
         });
     }
 
-    async fn ask(&self, endpoint: &Endpoint) {
-        let mut unexplored = self.turn.lock().await;
-        if let Some(yes) = unexplored.take() {
-            let named = index::download_host(&self.upstream, &yes.endpoint).await;
-            if let Some(allowed) = named.filter(|allowed| !allowed.host.matches(&yes.endpoint)) {
-                self.report.note(format!(
-                    "allowed {} too: {} names it for downloads",
-                    allowed.host, yes.endpoint.host
-                ));
-                self.grant(allowed, yes.scope);
-            }
+    async fn ask(&self, endpoint: &Endpoint, offer: &Allowed, private: Option<IpAddr>) {
+        let mut indexes = self.turn.lock().await;
+        if offer.public_only
+            && let Some(yes) = self.index_naming(endpoint, &mut indexes).await
+        {
+            self.report.note(format!(
+                "allowed {} too: {} names it for downloads",
+                offer.host, yes.endpoint.host
+            ));
+            let allowed = Allowed {
+                named_by: Some((&yes.endpoint).into()),
+                ..offer.clone()
+            };
+            return self.grant(allowed, yes.scope);
         }
-        if self.judge(endpoint) != Ruling::Unknown {
-            return;
-        }
-        let rule = HostPattern::from(endpoint);
-        let (question, answer) = Question::new(rule.clone());
+        let (question, answer) = Question::new(offer, private);
         // If nobody takes questions this one is dropped, which is a no.
         let _ = self.questions.send(question);
         let scope = match answer.await {
@@ -222,17 +245,35 @@ impl Gate {
             Ok(Answer::No) => {
                 return self
                     .state
-                    .send_modify(|state| state.declined.extend([rule]));
+                    .send_modify(|state| state.declined.extend([offer.clone()]));
             }
             Err(_) => return,
         };
-        if !matches!(endpoint.port, 22 | 80) {
-            *unexplored = Some(Yes {
+        // Only a question about a public name says that a download host comes with it.
+        if offer.public_only && !matches!(endpoint.port, 22 | 80) {
+            indexes.unexplored = Some(Yes {
                 endpoint: endpoint.clone(),
                 scope,
             });
         }
-        self.grant(rule.into(), scope);
+        self.grant(offer.clone(), scope);
+    }
+
+    /// The package index that the user said yes to and whose downloads are at `endpoint`, if any.
+    async fn index_naming(&self, endpoint: &Endpoint, indexes: &mut Indexes) -> Option<Yes> {
+        if let Some(yes) = indexes.unexplored.take()
+            && let Ruling::Allowed(permit) = self.judge(&yes.endpoint)
+        {
+            let index = &yes.endpoint;
+            let connect = || async {
+                let (connection, _) = self.dial(index, &permit, Traffic::Opaque).await.ok()?;
+                self.upstream.secure(connection, &index.host).await.ok()
+            };
+            if let Some(named) = index::download_host(index, connect).await {
+                indexes.explored.insert(named, yes);
+            }
+        }
+        indexes.explored.remove(endpoint)
     }
 
     fn grant(&self, allowed: Allowed, scope: Option<Scope>) {

@@ -10,12 +10,8 @@ use hyper::{Request, header};
 use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::{
-    client::Client,
-    refusal::whole,
-    upstream::{Traffic, Upstream},
-};
-use crate::config::{Allowed, Endpoint, HostPattern};
+use super::{client::Client, pump::Connection, refusal::whole};
+use crate::config::{Endpoint, HostName, HostPattern};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const LARGEST_PAGE: usize = 2 << 20;
@@ -36,46 +32,32 @@ struct PythonFile {
     url: String,
 }
 
-pub async fn download_host(upstream: &Upstream, index: &Endpoint) -> Option<Allowed> {
+/// `connect` opens verified TLS to `index`. Only a name counts, and only for https on its usual port.
+pub async fn download_host<F>(index: &Endpoint, connect: impl Fn() -> F) -> Option<Endpoint>
+where
+    F: Future<Output = Option<Connection>>,
+{
     let cargo = async {
-        let (page, private) = fetch(upstream, index, "/config.json", "application/json").await?;
-        Some((
-            serde_json::from_slice::<CargoConfig>(&page).ok()?.dl,
-            private,
-        ))
+        let page = fetch(connect().await?, index, "/config.json", "application/json").await?;
+        Some(serde_json::from_slice::<CargoConfig>(&page).ok()?.dl)
     };
     let python = async {
-        let (page, private) = fetch(upstream, index, "/simple/pip/", SIMPLE_API).await?;
-        Some((
-            serde_json::from_slice::<PythonProject>(&page)
-                .ok()?
-                .files
-                .pop()?
-                .url,
-            private,
-        ))
+        let page = fetch(connect().await?, index, "/simple/pip/", SIMPLE_API).await?;
+        let mut project = serde_json::from_slice::<PythonProject>(&page).ok()?;
+        Some(project.files.pop()?.url)
     };
     let (cargo, python) = tokio::join!(timeout(PATIENCE, cargo), timeout(PATIENCE, python));
-    let (url, private) = cargo.ok().flatten().or(python.ok().flatten())?;
-    let endpoint = Endpoint::of_url(&url).filter(|endpoint| !endpoint.is_loopback())?;
-    Some(Allowed {
-        host: HostPattern::from(&endpoint),
-        public_only: !private,
-    })
+    let url = cargo.ok().flatten().or(python.ok().flatten())?;
+    Endpoint::of_url(&url)
+        .filter(|named| named.port == 443 && matches!(named.host, HostName::Domain(_)))
 }
 
-/// A page over verified TLS, and whether it came from a private address.
 async fn fetch(
-    upstream: &Upstream,
+    connection: Connection,
     index: &Endpoint,
     path: &str,
     accept: &str,
-) -> Option<(bytes::Bytes, bool)> {
-    let dialled = upstream.dial(index, true, Traffic::Opaque).await.ok()?;
-    let connection = upstream
-        .secure(dialled.connection, &index.host)
-        .await
-        .ok()?;
+) -> Option<bytes::Bytes> {
     let request = Request::get(path)
         .header(header::HOST, HostPattern::from(index).to_string())
         .header(header::ACCEPT, accept)
@@ -94,5 +76,5 @@ async fn fetch(
         .collect()
         .await
         .ok()?;
-    Some((page.to_bytes(), dialled.private))
+    Some(page.to_bytes())
 }

@@ -37,7 +37,7 @@ pub enum Verdict {
     Refused,
     Denied,
     Telemetry,
-    /// It leads to a private address.
+    /// It leads to a private address, which its rule does not cover.
     Private,
     /// The client went on to name another host.
     Cut,

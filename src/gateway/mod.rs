@@ -60,7 +60,7 @@ use self::{
     upstream::Upstream,
 };
 use crate::{
-    config::{Answers, Endpoint, HostName, HostPattern, PortMapping, Scope},
+    config::{Allowed, Answers, Endpoint, HostName, HostPattern, PortMapping},
     error::{Error, Kind, Result},
     host::Host,
     plan::{self, ImageFacts, Plan, network::PROXY_PORT},
@@ -115,12 +115,8 @@ impl Gateway {
         let (alarm, alarms) = mpsc::unbounded_channel();
         let root = &plan.workspace.root;
         let answers = Answers::new(store, root);
-        // The gate reads saved answers itself, for what a plan's rule cannot say about them.
-        let mut network = plan.network.clone();
-        let saved = Scope::ALL.map(|scope| answers.origin(scope));
-        network.allow.retain(|rule| !saved.contains(&rule.origin));
         let gate = Gate::new(
-            Rules::new(&network),
+            Rules::with_answers(&plan.network, &answers),
             answers,
             Upstream::new(host, sockets)?,
             Log::new(store, root, session),
@@ -128,7 +124,8 @@ impl Gateway {
             ask,
         );
         let keeper = Keeper::new(host, plan, secrets)?;
-        let published = network
+        let published = plan
+            .network
             .ports
             .iter()
             .map(|ports| Published::bind(ports.value));
@@ -246,8 +243,8 @@ impl Gateway {
         self.0.proxy.gate.set_attendance(attendance);
     }
 
-    pub fn allow(&self, host: HostPattern) {
-        self.0.proxy.gate.allow(host.into());
+    pub fn allow(&self, allowed: impl Into<Allowed>) {
+        self.0.proxy.gate.allow(allowed.into());
     }
 
     /// The hosts whose connections are held for an answer.

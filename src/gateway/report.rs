@@ -102,9 +102,19 @@ impl Report {
             .refused_hosts()
             .into_iter()
             .partition(|(_, verdict)| *verdict == Verdict::Denied);
+        let (private, unlisted): (Vec<_>, Vec<_>) = unlisted
+            .into_iter()
+            .partition(|(_, verdict)| *verdict == Verdict::Private);
         let mut lines = self.state.lock().notes.clone();
         if !denied.is_empty() {
             lines.push(format!("refused {} by a `deny` rule", list(&denied)));
+        }
+        if !private.is_empty() {
+            lines.push(format!(
+                "refused {} for leading to a private address; `ramekin allow --save HOST` lets a host \
+                 reach your own networks",
+                list(&private)
+            ));
         }
         match unlisted.as_slice() {
             [] => {}

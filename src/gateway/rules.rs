@@ -1,7 +1,7 @@
 //! What the rules say about a host. This looks nothing up.
 
 use crate::{
-    config::{Allowed, Endpoint, HostPattern, Layer, Setting},
+    config::{Allowed, Answers, Endpoint, HostPattern, Layer, Scope, Setting},
     plan::Network,
 };
 
@@ -48,6 +48,30 @@ impl Rules {
             allowed: allowed(false),
             telemetry: select(&network.deny, true),
             defaults: allowed(true),
+        }
+    }
+
+    /// Takes saved answers from the store, since a plan's rule cannot say that one is public only.
+    pub fn with_answers(network: &Network, answers: &Answers) -> Self {
+        let saved = Scope::ALL.map(|scope| answers.origin(scope));
+        let mut network = network.clone();
+        network.allow.retain(|rule| !saved.contains(&rule.origin));
+        let mut rules = Self::new(&network);
+        rules.read(answers);
+        rules
+    }
+
+    pub fn read(&mut self, answers: &Answers) {
+        // Resolving the plan has reported a damaged file already.
+        let lists = Scope::ALL.into_iter().flat_map(|scope| answers.list(scope));
+        lists.flatten().for_each(|allowed| self.allow(allowed));
+    }
+
+    /// Whether there is nothing left to ask about `endpoint`, or about its `private` address.
+    pub fn settle(&self, endpoint: &Endpoint, private: bool) -> bool {
+        match self.judge(endpoint) {
+            Ruling::Allowed(permit) => permit.private || !private,
+            ruling => ruling != Ruling::Unknown,
         }
     }
 

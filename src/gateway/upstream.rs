@@ -47,15 +47,8 @@ pub enum Route {
     Proxy(Option<HeaderValue>),
 }
 
-pub struct Dialled {
-    pub connection: Connection,
-    pub route: Route,
-    /// Whether the host is known to have no public address.
-    pub private: bool,
-}
-
 pub enum DialError {
-    Private,
+    Private(IpAddr),
     Io(io::Error),
 }
 
@@ -104,7 +97,7 @@ impl Upstream {
         endpoint: &Endpoint,
         may_be_private: bool,
         traffic: Traffic,
-    ) -> Result<Dialled, DialError> {
+    ) -> Result<(Connection, Route), DialError> {
         let proxy = self.proxy_for(endpoint, traffic);
         let dial = async {
             let mut addresses = match proxy {
@@ -115,17 +108,13 @@ impl Upstream {
                     lookup.await.ok().and_then(Result::ok).unwrap_or_default()
                 }
             };
-            let local = addresses
-                .iter()
-                .filter(|address| !is_public(**address))
-                .count();
-            let private = local > 0 && local == addresses.len();
-            if !may_be_private {
-                // A proxy picks among the addresses itself.
-                if private || (local > 0 && proxy.is_some()) {
-                    return Err(DialError::Private);
-                }
+            let private = addresses.iter().find(|address| !is_public(**address));
+            if let Some(&private) = private.filter(|_| !may_be_private) {
                 addresses.retain(|address| is_public(*address));
+                // A proxy picks among the addresses itself.
+                if addresses.is_empty() || proxy.is_some() {
+                    return Err(DialError::Private(private));
+                }
             }
             let (connection, route) = match &proxy {
                 None => (
@@ -139,11 +128,7 @@ impl Upstream {
                         io::Error::other(format!("through the host's proxy: {cause}"))
                     })?,
             };
-            Ok(Dialled {
-                connection,
-                route,
-                private,
-            })
+            Ok((connection, route))
         };
         timeout(CONNECT_TIMEOUT, dial)
             .await

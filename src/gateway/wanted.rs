@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use super::{
     log::{Entry, Verdict},
-    rules::{Rules, Ruling},
+    question::offer,
+    rules::Rules,
 };
 use crate::{
-    config::{HostPattern, Layer},
+    config::{Allowed, Answers, HostPattern, Layer},
     error::{Kind, Result},
     plan::Network,
 };
@@ -20,25 +21,29 @@ pub fn wanted_hosts(
     waiting: impl Iterator<Item = HostPattern>,
     log: &[Entry],
     network: &Network,
-) -> Vec<HostPattern> {
-    let rules = Rules::new(network);
+    answers: &Answers,
+) -> Vec<Allowed> {
+    let rules = Rules::with_answers(network, answers);
     let mut seen = HashSet::new();
-    let mut wanted: Vec<_> = waiting.filter(|host| seen.insert(host.clone())).collect();
-    for (endpoint, verdict) in log
-        .iter()
-        .rev()
+    let latest: Vec<_> = (log.iter().rev())
         .filter_map(|entry| Some((entry.endpoint()?, entry.verdict)))
-    {
-        let lacks_rule = match (verdict, rules.judge(&endpoint)) {
-            (Verdict::Refused | Verdict::Private, Ruling::Unknown) => !endpoint.is_loopback(),
-            (Verdict::Private, Ruling::Allowed(permit)) => !permit.private,
-            _ => false,
-        };
-        let host = HostPattern::from(&endpoint);
-        if seen.insert(host.clone()) && lacks_rule {
-            wanted.push(host);
-        }
-    }
+        .filter(|(endpoint, _)| seen.insert(HostPattern::from(endpoint)))
+        .collect();
+    let refused = latest.iter().filter(|(endpoint, verdict)| {
+        matches!(verdict, Verdict::Refused | Verdict::Private)
+            && !endpoint.is_loopback()
+            && !rules.settle(endpoint, *verdict == Verdict::Private)
+    });
+    let private: HashSet<_> = (latest.iter())
+        .filter(|(_, verdict)| *verdict == Verdict::Private)
+        .map(|(endpoint, _)| HostPattern::from(endpoint))
+        .collect();
+    seen.clear();
+    let mut wanted: Vec<_> = waiting
+        .chain(refused.map(|(endpoint, _)| endpoint.into()))
+        .filter(|host| seen.insert(host.clone()))
+        .map(|host| offer(host.clone(), private.contains(&host)))
+        .collect();
     wanted.truncate(MOST_OFFERED);
     wanted
 }

@@ -13,7 +13,7 @@ use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 
 use super::terminal::Size;
 use crate::{
-    config::HostPattern,
+    config::Allowed,
     engine::{Channel, Engine},
     error::Error,
     gateway::Secrets,
@@ -60,7 +60,7 @@ pub enum Request {
     EndOfInput,
     /// End the session, and report this as the reason.
     Stop(Error),
-    Allow(Vec<HostPattern>),
+    Allow(Vec<Allowed>),
     Describe,
     Transcript,
 }

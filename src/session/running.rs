@@ -13,7 +13,7 @@ use super::{
     terminal::{self, Size},
 };
 use crate::{
-    config::HostPattern,
+    config::Allowed,
     engine::Engine,
     error::{Error, Kind, Result},
     host::Host,
@@ -95,7 +95,7 @@ pub fn stop(store: &Store, sessions: &[Running]) -> Result<Vec<Option<Ending>>> 
 }
 
 impl Running {
-    pub fn allow(&self, store: &Store, rules: &[HostPattern]) -> Result<()> {
+    pub fn allow(&self, store: &Store, rules: &[Allowed]) -> Result<()> {
         block_on(ask(store, &self.id, Request::Allow(rules.to_vec()))).map(drop)
     }
 

@@ -25,19 +25,24 @@ impl Scope {
     pub const ALL: [Self; 2] = [Self::Workspace, Self::Everywhere];
 }
 
-#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub struct Allowed {
     pub host: HostPattern,
-    /// Set where a public package index named this host and the user did not.
+    /// Set where the user did not write the name, and was not told that it is private.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub public_only: bool,
+    /// The package index that this came with, as its download host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_by: Option<HostPattern>,
 }
 
+/// A rule that the user wrote.
 impl From<HostPattern> for Allowed {
     fn from(host: HostPattern) -> Self {
         Self {
             host,
             public_only: false,
+            named_by: None,
         }
     }
 }
@@ -76,12 +81,13 @@ impl Answers {
         })
     }
 
-    /// Removes `host` from both scopes, and says whether it was in either.
+    /// Removes `host`, with its download host, from both scopes, and says whether it was in either.
     pub fn forget(&self, host: &HostPattern) -> Result<bool> {
+        let goes = |saved: &Allowed| saved.host == *host || saved.named_by.as_ref() == Some(host);
         let mut found = false;
         for scope in Scope::ALL {
-            if self.list(scope)?.iter().any(|saved| saved.host == *host) {
-                self.edit(scope, |list| list.retain(|saved| saved.host != *host))?;
+            if self.list(scope)?.iter().any(goes) {
+                self.edit(scope, |list| list.retain(|saved| !goes(saved)))?;
                 found = true;
             }
         }

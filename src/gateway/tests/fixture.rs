@@ -17,7 +17,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 use tokio_rustls::TlsConnector;
 
 use crate::{
-    config::{Layer, Origin, Secret, Setting},
+    config::{Answers, HostPattern, Layer, Origin, Secret, Setting},
     gateway::{
         Entry, Gateway, Log, Secrets,
         pump::{Connection, Io},
@@ -25,6 +25,7 @@ use crate::{
         shared::Shared,
         sockets::Sockets,
         upstream::crypto,
+        wanted_hosts,
     },
     host::Host,
     plan::Plan,
@@ -179,6 +180,24 @@ impl World {
             "one",
         )
         .unwrap()
+    }
+
+    pub fn answers(&self) -> Answers {
+        Answers::new(&self.store(), &self.plan.workspace.root)
+    }
+
+    /// What `ramekin allow` would offer, and whether for public addresses only.
+    pub fn wanted(&self) -> Vec<(HostPattern, bool)> {
+        let wanted = wanted_hosts(
+            [].into_iter(),
+            &self.log(),
+            &self.plan.network,
+            &self.answers(),
+        );
+        wanted
+            .into_iter()
+            .map(|offer| (offer.host, offer.public_only))
+            .collect()
     }
 
     pub fn log(&self) -> Vec<Entry> {

@@ -3,7 +3,7 @@ use tokio::{sync::mpsc::UnboundedReceiver, time::Instant};
 
 use super::fixture::{Site, World, echo, ok};
 use crate::{
-    config::Setting,
+    config::{HostPattern, Scope, Setting},
     gateway::{Answer, Attendance, Gateway, Question, gate::PATIENCE},
 };
 
@@ -96,7 +96,7 @@ async fn allowing_a_host_withdraws_its_question() {
     let (gateway, mut questions) = attended(&world);
     let (status, ()) = tokio::join!(gateway.status("a.test:443"), async {
         let mut question = questions.recv().await.unwrap();
-        gateway.allow("*.test".parse().unwrap());
+        gateway.allow("*.test".parse::<HostPattern>().unwrap());
         question.withdrawn().await;
     });
     assert_eq!(status, 200);
@@ -113,6 +113,77 @@ async fn telemetry_is_refused_unasked_and_unmentioned() {
     let (gateway, questions) = attended(&world);
     assert_eq!(gateway.status("a.test:443").await, 403);
     assert!(questions.is_empty() && gateway.farewell().is_empty());
+}
+
+#[tokio::test]
+async fn a_name_that_leads_to_a_private_address_is_asked_about_again() {
+    for (second, status) in [(Answer::No, 403), (Answer::Workspace, 200)] {
+        let world = world();
+        world.serve_at("10.0.0.1", echo);
+        world.name("a.test", &["10.0.0.1"]);
+        let (gateway, mut questions) = attended(&world);
+        let (outcome, ()) = tokio::join!(gateway.status("a.test:443"), async {
+            questions.recv().await.unwrap().answer(Answer::Workspace);
+            let question = questions.recv().await.unwrap();
+            assert!(question.note.contains("10.0.0.1, a private address"));
+            assert!(world.internet.dials.lock().is_empty());
+            question.answer(second);
+        });
+        assert_eq!(outcome, status);
+        assert_eq!(gateway.status("a.test:443").await, status);
+        assert_eq!(world.gateway().status("a.test:443").await, status);
+    }
+}
+
+#[tokio::test]
+async fn a_yes_does_not_follow_a_name_that_later_turns_private() {
+    let world = world();
+    world.serve_at("10.0.0.1", echo);
+    let (gateway, mut questions) = attended(&world);
+    answered(&gateway, &mut questions, "a.test:80", Answer::Everywhere).await;
+    world.name("a.test", &["10.0.0.1"]);
+    let later = world.gateway();
+    assert_eq!(later.status("a.test:80").await, 403);
+    assert!(later.farewell()[0].starts_with("refused a.test for leading to a private address"));
+    assert_eq!(world.wanted(), [("a.test".parse().unwrap(), false)]);
+}
+
+#[tokio::test]
+async fn a_private_address_that_is_asked_for_as_such_takes_one_answer() {
+    let world = world();
+    world.serve_at("10.0.0.1", echo);
+    let (gateway, mut questions) = attended(&world);
+    assert_eq!(
+        answered(&gateway, &mut questions, "10.0.0.1:80", Answer::Session).await,
+        200
+    );
+}
+
+#[tokio::test]
+async fn an_index_cannot_add_an_address_a_port_or_a_host_that_nothing_asked_for() {
+    type Page = fn(&str) -> String;
+    let cases: [(Page, &str); 3] = [
+        (|_| ok(r#"{"dl": "https://11.0.0.1/"}"#), "11.0.0.1:443"),
+        (|_| ok(r#"{"dl": "https://a.test:22/"}"#), "a.test:22"),
+        (|_| ok(r#"{"dl": "https://b.test/"}"#), "a.test:443"),
+    ];
+    for (page, target) in cases {
+        let world = world();
+        world.serve_tls("index.test", "index.test", Site::default().answering(page));
+        let (gateway, mut questions) = attended(&world);
+        answered(
+            &gateway,
+            &mut questions,
+            "index.test:443",
+            Answer::Workspace,
+        )
+        .await;
+        assert_eq!(
+            answered(&gateway, &mut questions, target, Answer::No).await,
+            403
+        );
+        assert_eq!(world.answers().list(Scope::Workspace).unwrap().len(), 1);
+    }
 }
 
 fn package_index(request: &str) -> String {
@@ -158,6 +229,9 @@ async fn a_yes_to_a_package_index_covers_its_download_host_and_no_other() {
 
         world.name("files.test", &["10.0.0.1"]);
         assert_eq!(world.gateway().status("files.test:443").await, 403);
+
+        world.answers().forget(&index.parse().unwrap()).unwrap();
+        assert_eq!(world.answers().list(Scope::Workspace).unwrap(), []);
     }
 }
 

@@ -9,7 +9,6 @@ use crate::{
     gateway::{
         Verdict, require_not_denied,
         rules::{Rules, Ruling},
-        wanted_hosts,
     },
 };
 
@@ -154,10 +153,9 @@ async fn an_empty_list_allows_nothing_and_a_refusal_looks_nothing_up() {
     let (head, _) = gateway.connect("example.com:443").await;
     assert!(head.contains("`ramekin allow example.com`"), "{head}");
     assert!(world.internet.lookups.lock().is_empty() && world.internet.dials.lock().is_empty());
-    let wanted = wanted_hosts([].into_iter(), &world.log(), &world.plan.network);
     assert_eq!(
-        wanted,
-        ["example.com", "11.0.0.1", "github.com:22"].map(pattern)
+        world.wanted(),
+        ["example.com", "11.0.0.1", "github.com:22"].map(|host| (pattern(host), true))
     );
 }
 
