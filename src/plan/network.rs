@@ -105,6 +105,10 @@ pub fn base_url_pattern(url: &str) -> Option<HostPattern> {
     Some(HostPattern::from(&endpoint))
 }
 
+pub fn is_bedrock(endpoint: &Endpoint) -> bool {
+    patterns(&aws::MODEL_HOSTS).any(|host| host.matches(endpoint))
+}
+
 /// The hosts where the agent's model may be.
 pub fn providers(plan: &Plan, host: &Host) -> Vec<HostPattern> {
     let endpoints = variables::base_urls(plan, host)

@@ -122,7 +122,7 @@ impl Bedrock {
     }
 }
 
-pub fn is_model_call(request: &Request<Body>) -> bool {
+fn is_model_call(request: &Request<Body>) -> bool {
     let is_model = |id: &str| {
         id.starts_with(|first: char| first.is_ascii_alphanumeric())
             && !id.to_lowercase().replace("%2e", ".").contains("..")

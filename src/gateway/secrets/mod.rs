@@ -29,7 +29,7 @@ use crate::{
     engine::image::Certificates,
     error::{Kind, Result},
     host::Host,
-    plan::Plan,
+    plan::{Plan, network},
 };
 
 /// The model's own output, in frames whose checksums a mask would break and whose last bytes may
@@ -104,10 +104,9 @@ impl Keeper {
         let mut loan = Loan {
             lent: None,
             scrubber: self.scrubber.clone(),
-            model_call: bedrock::is_model_call(request),
+            to_bedrock: network::is_bedrock(endpoint),
             _memory: None,
         };
-        let headers = request.headers_mut();
         for key in self.keys.iter().filter(|key| key.is_for(endpoint)) {
             if key.inject(headers) {
                 loan.lent = Some(key.name.clone());
@@ -123,7 +122,7 @@ impl Keeper {
                 lent: Some("aws".into()),
                 scrubber: signed.scrubber,
                 _memory: Some(signed.memory),
-                ..loan
+                to_bedrock: true,
             };
         }
         Ok(loan)
@@ -135,7 +134,7 @@ pub struct Loan {
     /// The name of the secret that went with the request, if one did.
     lent: Option<String>,
     pub scrubber: Scrubber,
-    model_call: bool,
+    to_bedrock: bool,
     /// The room that a signed request's body takes.
     _memory: Option<OwnedSemaphorePermit>,
 }
@@ -168,7 +167,7 @@ impl Loan {
             }
         }
         let kind = response.headers().get(header::CONTENT_TYPE);
-        if self.model_call && kind.is_some_and(|kind| kind == BEDROCK_STREAM) {
+        if self.to_bedrock && kind.is_some_and(|kind| kind == BEDROCK_STREAM) {
             return Ok(self.scrubber.scrub_head(response));
         }
         Ok(self.scrubber.scrub(response))

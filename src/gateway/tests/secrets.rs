@@ -159,6 +159,22 @@ async fn an_echo_is_masked_in_every_part_of_a_reply() {
 }
 
 #[tokio::test]
+async fn only_bedrock_may_send_its_stream_unmasked() {
+    let world = world();
+    let stream = |request: &str| {
+        ok(request).replacen(
+            "OK",
+            "OK\r\ncontent-type: application/vnd.amazon.eventstream",
+            1,
+        )
+    };
+    world.serve_tls("api.test", "api.test", Site::default().answering(stream));
+    let request = "POST /model/m/invoke HTTP/1.1\r\nX-Key: $\r\n\r\n";
+    let reply = call(&world.gateway(), "api.test", request).await;
+    assert!(reply.contains("X-Key: ****"), "{reply}");
+}
+
+#[tokio::test]
 async fn a_compressed_reply_is_withheld() {
     let world = world();
     let compressed = |_: &str| ok("zipped").replacen("OK", "OK\r\ncontent-encoding: gzip", 1);
