@@ -31,25 +31,20 @@ pub fn placeholder(name: &str) -> String {
 
 /// Drops the secrets that do not apply, and refuses those that cannot.
 pub fn select(plan: &mut Plan) -> Result<()> {
+    let mode = plan.network.mode.value;
+    let mut left_out = Vec::new();
     for secret in mem::take(&mut plan.secrets) {
         let name = &secret.value.name;
         let replaced = variables::find(plan, name)
             .is_some_and(|variable| variable.origin.layer > secret.origin.layer);
-        match (plan.network.mode.value, secret.origin.layer) {
+        match (mode, secret.origin.layer) {
             _ if replaced => {}
             (NetworkMode::Filtered, _) => plan.secrets.push(secret),
             (NetworkMode::None, Layer::BuiltIn) => {}
-            (mode @ NetworkMode::None, _) | (mode @ NetworkMode::Open, Layer::BuiltIn) => {
+            // A usual key is often set for some other program, and the agent may have a login.
+            (NetworkMode::None, _) | (NetworkMode::Open, Layer::BuiltIn) => {
                 variables::remove(plan, name);
-                let instead = match mode {
-                    NetworkMode::Open => {
-                        format!("; `env {{ {name} }}` would hand over the real value")
-                    }
-                    _ => String::new(),
-                };
-                plan.warnings.push(format!(
-                    "{name} is left out: secrets need the filtered network, and this is `network \"{mode}\"`{instead}"
-                ));
+                left_out.push(secret.value.name);
             }
             (NetworkMode::Open, _) => {
                 return Err(Kind::ConfigInvalid
@@ -57,6 +52,17 @@ pub fn select(plan: &mut Plan) -> Result<()> {
                     .hint("remove `network \"open\"`, or remove the secret; `env` hands the agent a real value"));
             }
         }
+    }
+    if let [first, others @ ..] = &left_out[..] {
+        let verb = if others.is_empty() { "is" } else { "are" };
+        let instead = match mode {
+            NetworkMode::Open => format!("; `env {{ {first} }}` would hand over the real value"),
+            _ => String::new(),
+        };
+        plan.warnings.push(format!(
+            "{} {verb} left out: secrets need the filtered network, and this is `network \"{mode}\"`{instead}",
+            left_out.join(", ")
+        ));
     }
     Ok(())
 }

@@ -184,6 +184,15 @@ fn without_the_filter_a_secret_never_becomes_the_real_value() {
 }
 
 #[test]
+fn the_keys_that_an_open_network_leaves_out_share_one_line() {
+    let case = Case::default()
+        .secret(Layer::BuiltIn, "A")
+        .secret(Layer::BuiltIn, "B");
+    let plan = case.mode(NetworkMode::Open).complete().unwrap();
+    assert!(matches!(&plan.warnings[..], [line] if line.starts_with("A, B are left out")));
+}
+
+#[test]
 fn an_open_network_reaches_a_proxy_on_the_hosts_loopback() {
     let plan = Case::default()
         .mode(NetworkMode::Open)
