@@ -1,9 +1,9 @@
-//! Checks the order of a file's tokens, and copies those that count.
+//! Arranges a file's tokens into nodes.
 
-use std::{iter::Peekable, ops::Range, sync::Arc, vec};
+use std::{iter::Peekable, sync::Arc, vec};
 
 use super::{
-    MAX_BYTES, Place, Problems, Source,
+    MAX_BYTES, Node, Place, Problems, Source, Value,
     literal::{self, Spelling},
     token::{self, Kind, Token},
 };
@@ -11,42 +11,36 @@ use crate::{config::files, error::Result};
 
 const MAX_DEPTH: usize = 8;
 
-/// A file as plain KDL v2.
-#[derive(Default)]
-pub struct Copy {
-    pub text: String,
-    /// Where each name and value of the copy stands in the file, in order.
-    pub spans: Vec<Range<usize>>,
-}
-
-pub fn check(source: &Arc<Source>, problems: &mut Problems) -> Result<Copy> {
+pub fn read(source: &Arc<Source>, problems: &mut Problems) -> Result<Vec<Node>> {
     if source.text().len() > MAX_BYTES {
         return Err(files::too_large(source.place(0..0).file()));
     }
-    let mut guard = Guard {
+    let mut parser = Parser {
         source,
         tokens: token::tokens(source, problems)?.into_iter().peekable(),
         problems,
-        copy: Copy::default(),
+        literal_end: None,
         depth: 0,
         commented_out: false,
         v1: Vec::new(),
         has_v2: false,
     };
-    guard.nodes()?;
-    if let Some(close) = guard.take(Kind::Close) {
+    let nodes = parser.nodes()?;
+    if let Some(close) = parser.take(Kind::Close) {
         return Err(close
             .error("this `}` closes nothing")
             .hint("delete it, or add the `{` that is missing above"));
     }
-    Ok(guard.finish())
+    parser.refuse_mixture();
+    Ok(nodes)
 }
 
-struct Guard<'a> {
+struct Parser<'a> {
     source: &'a Arc<Source>,
     tokens: Peekable<vec::IntoIter<Token>>,
     problems: &'a mut Problems,
-    copy: Copy,
+    /// Where the last name or value ended.
+    literal_end: Option<usize>,
     depth: usize,
     /// Whether what is being read stands after `/-`.
     commented_out: bool,
@@ -55,19 +49,20 @@ struct Guard<'a> {
     has_v2: bool,
 }
 
-impl Guard<'_> {
-    fn nodes(&mut self) -> Result<()> {
+impl Parser<'_> {
+    fn nodes(&mut self) -> Result<Vec<Node>> {
+        let mut nodes = Vec::new();
         loop {
             match self.peek() {
-                None | Some(Kind::Close) => return Ok(()),
+                None | Some(Kind::Close) => return Ok(nodes),
                 Some(Kind::End) => drop(self.tokens.next()),
                 Some(Kind::SlashDash) => self.comment_out(Self::node)?,
-                Some(_) => self.node()?,
+                Some(_) => nodes.push(self.node()?),
             }
         }
     }
 
-    fn node(&mut self) -> Result<()> {
+    fn node(&mut self) -> Result<Node> {
         if self.peek() == Some(Kind::Open) {
             return Err(self
                 .here()
@@ -75,24 +70,31 @@ impl Guard<'_> {
                 .hint("put the `{` at the end of the line above, after the node's name"));
         }
         let name = self.expect_literal("a name")?;
-        self.write_literal(&name, true);
+        let mut node = Node {
+            name: self.value(name, true),
+            args: Vec::new(),
+            properties: Vec::new(),
+            children: None,
+        };
         if let Some(equals) = self.take(Kind::Equals) {
-            self.mend_assignment(&name, &equals);
+            self.mend_assignment(&node.name.place, &equals);
         }
         while let Some(kind) = self.peek() {
             match kind {
                 Kind::End | Kind::Close => break,
                 Kind::SlashDash => self.comment_out(Self::entry_or_block)?,
                 Kind::Open => {
-                    self.block()?;
+                    node.children = Some(self.block()?);
                     self.after_block()?;
                     break;
                 }
-                Kind::Literal | Kind::Equals => self.entry()?,
+                Kind::Literal | Kind::Equals => match self.entry()? {
+                    (Some(key), value) => node.properties.push((key, value)),
+                    (None, value) => node.args.push(value),
+                },
             }
         }
-        self.write("\n");
-        Ok(())
+        Ok(node)
     }
 
     /// Reads `name = value` as `name value`.
@@ -117,38 +119,30 @@ impl Guard<'_> {
 
     fn entry_or_block(&mut self) -> Result<()> {
         match self.peek() {
-            Some(Kind::Open) => self.block(),
-            _ => self.entry(),
+            Some(Kind::Open) => self.block().map(drop),
+            _ => self.entry().map(drop),
         }
     }
 
-    fn entry(&mut self) -> Result<()> {
+    /// A value, with its key if it is a property.
+    fn entry(&mut self) -> Result<(Option<Value>, Value)> {
         let first = self.expect_literal("a value")?;
-        let before = &self.source.text()[..first.span.start];
-        let touches = self
-            .copy
-            .spans
-            .last()
-            .is_some_and(|last| last.end == before.len());
-        if touches && !self.commented_out {
+        if self.literal_end == Some(first.span.start) && !self.commented_out {
             self.problems.push(
                 first
                     .error("this touches the value before it")
                     .hint(r#"put a space between them; inside a string, write a quote as `\"`"#),
             );
         }
-        self.write(" ");
-        let is_property = self.take(Kind::Equals).is_some();
-        self.write_literal(&first, is_property);
-        if is_property {
-            let value = self.expect_literal(&format!("a value for `{}`", first.typed()))?;
-            self.write("=");
-            self.write_literal(&value, false);
+        if self.take(Kind::Equals).is_none() {
+            return Ok((None, self.value(first, false)));
         }
-        Ok(())
+        let key = self.value(first, true);
+        let value = self.expect_literal(&format!("a value for `{}`", key.place.typed()))?;
+        Ok((Some(key), self.value(value, false)))
     }
 
-    fn block(&mut self) -> Result<()> {
+    fn block(&mut self) -> Result<Vec<Node>> {
         let open = self.here();
         self.tokens.next();
         self.depth += 1;
@@ -157,11 +151,9 @@ impl Guard<'_> {
                 .error(format!("blocks are nested more than {MAX_DEPTH} deep"))
                 .hint("look for a missing `}` above"));
         }
-        self.write(" {");
-        self.nodes()?;
-        self.write("}");
+        let nodes = self.nodes()?;
         self.depth -= 1;
-        self.take(Kind::Close).map(drop).ok_or_else(|| {
+        self.take(Kind::Close).map(|_| nodes).ok_or_else(|| {
             open.error("this `{` is never closed")
                 .hint("add the `}`, here or on a block inside it")
         })
@@ -179,7 +171,7 @@ impl Guard<'_> {
         Ok(())
     }
 
-    fn comment_out(&mut self, read: fn(&mut Self) -> Result<()>) -> Result<()> {
+    fn comment_out<T>(&mut self, read: fn(&mut Self) -> Result<T>) -> Result<()> {
         self.tokens.next();
         while self.take(Kind::End).is_some() {}
         let outer = std::mem::replace(&mut self.commented_out, true);
@@ -188,34 +180,27 @@ impl Guard<'_> {
         Ok(())
     }
 
-    fn write(&mut self, text: &str) {
-        if !self.commented_out {
-            self.copy.text.push_str(text);
-        }
-    }
-
-    fn write_literal(&mut self, place: &Place, is_name: bool) {
-        if self.commented_out {
-            return;
-        }
-        let (plain, spelling) = literal::plain(place.typed(), is_name);
-        self.write(&plain);
-        self.copy.spans.push(place.span.clone());
+    fn value(&mut self, place: Place, is_name: bool) -> Value {
+        let (value, spelling) = literal::read(place.typed(), is_name);
+        self.literal_end = Some(place.span.end);
         match spelling {
+            _ if self.commented_out => {}
             Spelling::Either => {}
-            Spelling::V1 => self.v1.push((place.clone(), plain)),
+            Spelling::V1 => self.v1.push((place.clone(), literal::spell(&value))),
             Spelling::V2 => self.has_v2 = true,
             Spelling::Mendable(message) => {
+                let plain = literal::spell(&value);
                 let hint = format!("write {plain}");
                 self.problems.push(place.error(message).hint(hint));
-                self.problems.repair(place, plain);
+                self.problems.repair(&place, plain);
             }
             Spelling::Wrong(message, hint) => self.problems.push(place.error(message).hint(hint)),
         }
+        Value::new(value, place)
     }
 
     /// A file may be in either version of KDL, but not in both.
-    fn finish(self) -> Copy {
+    fn refuse_mixture(self) {
         for (place, plain) in self.v1 {
             if self.has_v2 {
                 let message = "this is spelled as in KDL v1, and the rest of the file is v2";
@@ -224,7 +209,6 @@ impl Guard<'_> {
             }
             self.problems.repair(&place, plain);
         }
-        self.copy
     }
 
     fn peek(&mut self) -> Option<Kind> {
