@@ -61,10 +61,14 @@ impl Resolver {
     pub fn eligibility(&self, request: &Request) -> Result<(), Ineligible> {
         let choice = self.choose(request)?;
         let approved = || {
-            let pending = self.approvals()?.pending(self.grants(&choice, request)?);
-            pending
-                .first()
-                .map_or(Ok(()), |_| Err(super::unapproved(&pending)))
+            let mut pending = self.grants(&choice, request)?;
+            if !pending.is_empty() {
+                pending = self.approvals()?.pending(pending);
+            }
+            match pending[..] {
+                [] => Ok(()),
+                _ => Err(super::unapproved(&pending)),
+            }
         };
         approved().map_err(because(Reason::Unapproved))
     }

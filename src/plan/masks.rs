@@ -62,28 +62,61 @@ pub(super) fn add(plan: &mut Plan, resolver: &Resolver, settings: &Merged) -> Re
     Ok(())
 }
 
-/// A mask of something that does not exist is no mount, since Docker would create that thing.
-pub(super) fn note_idle(plan: &mut Plan, resolver: &Resolver, settings: &Merged) {
+/// A mask of something that does not exist is no mount, since Docker would create that thing. The
+/// session watches for it instead.
+pub(super) fn note_absent(plan: &mut Plan, resolver: &Resolver, settings: &Merged) {
     for (_, target) in rules(settings) {
-        let exists = host_paths(resolver, settings, target)
-            .iter()
-            .any(|path| path.exists());
-        if !exists
-            && plan
-                .mount_at(target)
-                .is_none_or(|at| at.kind != MountKind::Mask)
-        {
+        let (present, absent): (Vec<_>, Vec<_>) = host_paths(resolver, settings, target)
+            .into_iter()
+            .partition(|path| path.exists());
+        let is_hidden = (plan.mount_at(target)).is_some_and(|at| at.kind == MountKind::Mask);
+        if present.is_empty() && !is_hidden {
             let shown = plan.workspace.show(target);
             plan.notes
                 .push(format!("{shown} does not exist, so its mask hides nothing"));
         }
+        for path in absent {
+            let is_copied = plan.isolated.is_some() && path.starts_with(&plan.workspace.root);
+            if !is_copied && !covers(plan, &path, false, |_| true).is_empty() {
+                plan.absent_masks.push(path);
+            }
+        }
     }
 }
 
-/// Everything on the host that some mask hides.
-pub(super) fn hidden_on_host(resolver: &Resolver, settings: &Merged) -> Vec<PathBuf> {
-    let hidden = rules(settings).flat_map(|(_, target)| host_paths(resolver, settings, target));
-    hidden.collect()
+/// What the masks among some settings hide on the host.
+pub(super) struct Masks<'a> {
+    settings: &'a Merged<'a>,
+    hidden: Vec<(&'a Entry, PathBuf)>,
+}
+
+impl<'a> Masks<'a> {
+    pub fn of(resolver: &Resolver, settings: &'a Merged<'a>) -> Self {
+        let hidden = rules(settings).flat_map(|(entry, target)| {
+            let paths = host_paths(resolver, settings, target).into_iter();
+            paths.map(move |path| (entry, path))
+        });
+        Self {
+            settings,
+            hidden: hidden.collect(),
+        }
+    }
+
+    pub fn hidden(&self) -> &[(&'a Entry, PathBuf)] {
+        &self.hidden
+    }
+
+    /// The masks that `path` lies in.
+    pub fn over(&self, path: &Path) -> impl Iterator<Item = &'a Entry> {
+        let around = self.hidden.iter().filter(move |it| path.starts_with(&it.1));
+        around.map(|(mask, _)| *mask)
+    }
+
+    /// Whether all of `mount`, which shows `source`, is hidden.
+    pub fn hide_mount(&self, mount: &Entry, source: &Path) -> bool {
+        self.over(source)
+            .any(|mask| !lifts(self.settings, &mount.origin, mask))
+    }
 }
 
 /// What `target` stands for on the host: by its spelling, and by the mount that it lies in.

@@ -33,6 +33,8 @@ pub struct Plan {
     pub env: Vec<Setting<Variable>>,
     /// Everything that is mounted except [`SESSION_FILES`], one entry for each target.
     pub mounts: Vec<Setting<Mount>>,
+    /// Host paths that a mask names and the session would see, but that do not exist yet.
+    pub absent_masks: Vec<PathBuf>,
     /// Read-only files made for this session, by their path in the container.
     pub files: BTreeMap<PathBuf, String>,
     pub network: Network,

@@ -180,7 +180,7 @@ impl Resolver {
             &request.action,
         )?;
         masks::add(&mut plan, self, settings)?;
-        masks::note_idle(&mut plan, self, settings);
+        masks::note_absent(&mut plan, self, settings);
         workspace::complete(&mut plan, &self.host)?;
         aliases::guard(&mut plan, &access, settings)?;
         network::complete(&mut plan, &self.host, &self.store)?;
@@ -205,7 +205,12 @@ impl Resolver {
         if settings.scalar("image").is_some() || !self.workspace.root.join(".ramekin").exists() {
             return Ok(None);
         }
-        let masked = masks::hidden_on_host(self, settings);
+        let masks = masks::Masks::of(self, settings);
+        let masked: Vec<_> = masks
+            .hidden()
+            .iter()
+            .map(|(_, path)| path.clone())
+            .collect();
         let mut read = self
             .dockerfiles
             .lock()

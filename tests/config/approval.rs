@@ -12,6 +12,11 @@ const USER: &str = r#"
     profile "strict" { extends "base"; agent "pi"; role "reviewer" }
     profile "base" { network "none"; limits cpus=1 }
     profile "keyed" { agent "pi"; env { KEY }; secrets { KEY "api.example" } }
+    profile "empty" { agent "pi"; env { OPENAI_API_KEY "" } }
+    profile "twice" { extends "data"; mounts { "/dev/null" target="/a/private" } }
+    profile "data" { agent "pi"; mounts { "~/data" target="/a"; "~/data" target="/b" } }
+    profile "keyless" { extends "keys"; mounts { "/dev/null" target="~/.ssh" } }
+    profile "keys" { agent "pi"; mounts { "~/.ssh" target="/keys" } }
     profile "off" { agent "pi"; disabled #true }
     network { allow "*.example.test" }
     limits memory="1g"
@@ -55,6 +60,36 @@ const GRANTS: &[(&[&str], &str, &str)] = &[
         &["-p", "keyed"],
         r#"profile "keyed" { extends "keyed"; without { secrets } }"#,
         "which you keep as a secret",
+    ),
+    (
+        &["-p", "keyed"],
+        "env { KEY }",
+        "which you keep as a secret",
+    ),
+    (
+        &["-p", "empty"],
+        r#"profile "empty" { extends "empty"; without { env } }"#,
+        "drop your setting for OPENAI_API_KEY",
+    ),
+    (
+        &["-p", "keyless"],
+        r#"mounts { "~/.ssh" target="/keys" }"#,
+        "see ~/.ssh, which is masked",
+    ),
+    (
+        &["-p", "twice"],
+        r#"mounts { "/dev/null" target="/a" }"#,
+        "see ~/data/private, which is masked",
+    ),
+    (
+        &["-p", "gemini"],
+        r#"env { GOOGLE_GENAI_USE_VERTEXAI "1" }"#,
+        "and so reach aiplatform.googleapis.com",
+    ),
+    (
+        &[],
+        r#"network { allow "intranet.example.test" }"#,
+        "even at a private address",
     ),
     (
         &[],
@@ -166,6 +201,7 @@ const GRANTS: &[(&[&str], &str, &str)] = &[
 fn host() -> TestHost {
     let host = TestHost::new().user_config(USER);
     host.symlink(host.mkdir("~/.ssh"), "link");
+    host.mkdir("~/data/private");
     host.write("key", "");
     host.write(".env", "");
     host.write_script("../bin/docker", "touch ~/docker-ran; exit 1");
@@ -211,12 +247,15 @@ fn what_stays_inside_or_narrows_needs_no_approval() {
         cache { target; uv "~/.cache/uv" }
         mounts { "/dev/null" target="secrets"; "/dev/null" target="key" }
         limits memory="512m" cpus=2 pids=100
-        network { deny "github.com"; allow "docs.example.test" }
+        network { deny "github.com"; allow "*.docs.example.test" }
         sudo #false
         role "reviewer" { extends "reviewer"; prompt "Mind the migrations." }
         "#,
     );
     assert_eq!(pending(&host, &["-r", "reviewer"]), [""; 0]);
+    for profile in ["keyed", "keyless", "twice"] {
+        assert_eq!(pending(&host, &["-p", profile]), [""; 0]);
+    }
 }
 
 #[test]
@@ -273,6 +312,17 @@ fn a_repository_cannot_lead_the_users_own_mount_out_of_the_workspace() {
         .run()
         .code(77)
         .stderr_has("read ~/.ssh, where the symlink ./link leads");
+}
+
+#[test]
+fn a_symlink_left_in_a_writable_mount_cannot_lead_another_mount_away() {
+    let host =
+        host().user_config(r#"mounts { "~/data" writable=#true; "~/data/docs" target="/docs" }"#);
+    host.symlink(host.path("~/.ssh"), "~/data/docs");
+    host.ramekin([])
+        .run()
+        .code(77)
+        .stderr_has("read ~/.ssh, where the symlink ~/data/docs leads");
 }
 
 #[test]

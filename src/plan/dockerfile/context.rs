@@ -56,6 +56,10 @@ pub fn collect(
     ignore: &str,
     masked: &[PathBuf],
 ) -> Result<Vec<Input>> {
+    // Compiling a long .dockerignore takes milliseconds.
+    if sources.is_empty() {
+        return Ok(Vec::new());
+    }
     let found = find(root, sources, &Ignore::parse(ignore)?, masked)?;
     let read = |(path, metadata): (PathBuf, std::fs::Metadata)| {
         let content = if metadata.is_dir() {

@@ -1,6 +1,6 @@
 //! The grants that are whole definitions: the profile, the agent, the role, a mission, a build.
 
-use super::Comparison;
+use super::{Comparison, list};
 use crate::{
     config::{Agent, Layer, Mission, Origin, Step},
     plan::{Dockerfile, Grant, dockerfile::Content, shell_words, workspace::Access},
@@ -162,9 +162,4 @@ pub(super) fn build(dockerfile: &Dockerfile) -> Grant {
     };
     let summary = format!("build {}, with an open network{copies}", Dockerfile::PATH);
     Grant::standing_for(summary, &dockerfile.digest(), &origin)
-}
-
-fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    items.join(", ")
 }

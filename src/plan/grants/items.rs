@@ -3,9 +3,12 @@
 
 use std::path::Path;
 
-use super::Comparison;
+use super::{Comparison, list};
 use crate::{
-    config::{Endpoint, Entry, Item, MountRule, NetworkMode, Secret, Service, Variable},
+    config::{
+        Endpoint, Entry, HostPattern, Item, MountRule, NetworkMode, Secret, Service, Variable,
+        agent::Condition,
+    },
     plan::{Grant, Resolver, masks},
     workspace::paths,
 };
@@ -65,20 +68,16 @@ impl Comparison<'_> {
             Item::Env(Variable { name, .. }) if self.is_provider_key(name) => {
                 format!("set {name}, which would send your prompts to an account of its choosing")
             }
+            Item::Env(Variable { name, .. }) if let hosts @ [_, ..] = &self.hosts_for(name)[..] => {
+                format!("set {name}, and so reach {}", list(hosts))
+            }
             Item::Mount(rule) => mount(self.resolver, rule),
             Item::Secret(secret) => describe_secret(secret),
             Item::Service(service) => describe_service(service),
             Item::Network(NetworkMode::Open) => {
                 "reach any host, your local network included".into()
             }
-            Item::Allow(pattern) => {
-                let mut own = self.without.settings.entries();
-                if own.any(|entry| matches!(&entry.item, Item::Allow(rule) if rule.covers(pattern)))
-                {
-                    return None;
-                }
-                format!("reach {pattern}")
-            }
+            Item::Allow(pattern) => return self.reach(pattern),
             Item::HostPort(port) => format!("reach port {port} of this machine"),
             Item::Port(ports) => format!("listen on port {} of this machine", ports.host),
             Item::Package(name) => format!("install the package {name}"),
@@ -107,13 +106,28 @@ impl Comparison<'_> {
         agent.is_ok_and(|agent| agent.keys.contains_key(name))
     }
 
-    fn is_forwarded(&self, name: &str) -> bool {
-        let forwarded = Item::Env(Variable {
-            name: name.into(),
-            value: None,
+    /// The hosts that the agent's definition allows when the variable `name` is set.
+    fn hosts_for(&self, name: &str) -> Vec<&HostPattern> {
+        let condition = Condition::Env(name.into());
+        let cases = self.with.agent().into_iter().flat_map(|agent| &agent.cases);
+        let met = cases.filter(|case| case.conditions.contains(&condition));
+        met.flat_map(|case| &case.hosts).collect()
+    }
+
+    /// A wildcard of the user's stops at private addresses, and a rule that names the host does not.
+    fn reach(&self, pattern: &HostPattern) -> Option<String> {
+        let entries = self.without.settings.entries();
+        let covering = entries.filter_map(|entry| match &entry.item {
+            Item::Allow(own) if own.covers(pattern) => Some(own.exact_host().is_some()),
+            _ => None,
         });
-        let entry = self.with.settings.get(&forwarded.key());
-        entry.is_some_and(|entry| entry.item == forwarded)
+        match covering.max() {
+            None => Some(format!("reach {pattern}")),
+            Some(false) if pattern.exact_host().is_some() => {
+                Some(format!("reach {pattern}, even at a private address"))
+            }
+            Some(_) => None,
+        }
     }
 
     /// What a session gains when the user's `entry` gives way to `after`, or to nothing.
@@ -121,11 +135,17 @@ impl Comparison<'_> {
         Some(match (&entry.item, after) {
             (Item::Mask(target), _) => {
                 let hidden = masks::host_paths(self.resolver, &self.without.settings, target);
-                let shown = hidden.first().map_or(target, |path| path);
-                format!("see {}, which is masked", self.resolver.show(shown))
+                self.resolver.unmasking(hidden.first().unwrap_or(target))
             }
-            (Item::Secret(Secret { name, .. }), None) if self.is_forwarded(name) => {
-                format!("read the host's variable {name}, which you keep as a secret")
+            (
+                Item::Secret(Secret { name, .. })
+                | Item::Env(Variable {
+                    name,
+                    value: Some(_),
+                }),
+                None,
+            ) if self.is_provider_key(name) => {
+                format!("drop your setting for {name}, so that the host's is used")
             }
             (Item::Deny(pattern), _) => format!("drop your denial of {pattern}"),
             (Item::Env(Variable { name, value }), None)
@@ -222,13 +242,9 @@ fn describe_secret(
         hosts,
     }: &Secret,
 ) -> String {
-    let hosts: Vec<_> = hosts.iter().map(ToString::to_string).collect();
     match hosts[..] {
         [] => format!("use {source}"),
-        _ => format!(
-            "send the secret {name}, from {source}, to {}",
-            hosts.join(", ")
-        ),
+        _ => format!("send the secret {name}, from {source}, to {}", list(hosts)),
     }
 }
 

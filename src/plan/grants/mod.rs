@@ -6,6 +6,7 @@
 
 mod definitions;
 mod items;
+mod rank;
 
 use std::{collections::HashSet, path::Path};
 
@@ -13,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Grant, Request, Resolver, choice::Choice, mounts};
 use crate::{
-    config::{Family, Merged, Origin},
+    config::{Entry, Family, Merged, Origin},
     error::Result,
     workspace::paths,
 };
@@ -52,6 +53,8 @@ impl Resolver {
             grants.extend(comparison.selection());
             grants.extend(comparison.command());
             grants.extend(comparison.settings());
+            grants.extend(comparison.revealed_secrets());
+            grants.extend(comparison.uncovered_paths());
             grants.extend(comparison.access());
         }
         grants.extend(self.redirected_mounts(&choice.settings));
@@ -118,17 +121,22 @@ impl Resolver {
             .unwrap_or_else(|| Choice::around(own, &self.masks, own.selection(), Merged::default()))
     }
 
-    /// A path in the workspace is the repository's to lead anywhere, whoever's config names it.
+    /// A path that an agent can write is the agent's to lead anywhere, whoever's config names it.
     fn redirected_mounts(&self, settings: &Merged) -> Vec<Grant> {
-        let root = &self.workspace().root;
+        let writable = mounts::rules(settings).filter(|(_, rule)| rule.writable);
+        let mut untrusted: Vec<_> = writable.map(|(_, it)| paths::resolve(&it.source)).collect();
+        untrusted.push(self.workspace().root.clone());
         let redirected = mounts::rules(settings).filter(|(_, rule)| {
             let (_, links) = paths::trace(&rule.source);
-            links.iter().any(|link| link.starts_with(root))
+            (links.iter()).any(|link| untrusted.iter().any(|area| link.starts_with(area)))
         });
-        let grant = |(entry, rule): (&crate::config::Entry, _)| {
-            Grant::new(items::mount(self, rule), &entry.origin)
-        };
+        let grant =
+            |(entry, rule): (&Entry, _)| Grant::new(items::mount(self, rule), &entry.origin);
         redirected.map(grant).collect()
+    }
+
+    fn unmasking(&self, path: &Path) -> String {
+        format!("see {}, which is masked", self.show(path))
     }
 
     /// A host path as the approval screen shows it.
@@ -138,4 +146,9 @@ impl Resolver {
             Err(_) => self.host().abbreviate(path),
         }
     }
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(", ")
 }
