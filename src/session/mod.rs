@@ -13,6 +13,7 @@ mod mounts;
 mod protocol;
 mod running;
 mod signals;
+mod sources;
 mod supervisor;
 mod sweep;
 mod terminal;

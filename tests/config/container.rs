@@ -137,3 +137,27 @@ fn an_approved_project_gets_what_it_asked_for() {
         .success()
         .stdout_is("hello 0755\nuse flake\n");
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_source_that_becomes_a_symlink_after_planning_is_not_mounted() {
+    let host = TestHost::new()
+        .stand_in()
+        .project_config(r#"mounts { "data" target="/data" }"#);
+    host.write("data/file", "planned");
+    host.write("~/private/file", "private");
+    let launch = || host.session("cat /data/file | tee seen").terminal();
+
+    let mut terminal = launch();
+    terminal.wait_for("[y/N]");
+    fs_err::rename(host.path("data"), host.path("aside")).unwrap();
+    host.symlink(host.path("~/private"), "data");
+    terminal.send("y\r").wait_for("changed while it was being");
+    assert_eq!(terminal.wait(), 1);
+    assert!(!host.exists("seen"));
+
+    fs_err::remove_file(host.path("data")).unwrap();
+    fs_err::rename(host.path("aside"), host.path("data")).unwrap();
+    assert_eq!(launch().wait(), 0);
+    assert_eq!(host.read("seen"), "planned");
+}

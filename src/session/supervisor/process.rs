@@ -22,7 +22,10 @@ use crate::{
     gateway::Gateway,
     host::Host,
     plan::SESSION_FILES,
-    session::protocol::Order,
+    session::{
+        protocol::Order,
+        sources::{self, Sources},
+    },
     store::Store,
 };
 
@@ -70,7 +73,9 @@ pub fn entrypoint(order: &Order) -> Vec<String> {
 
 /// Whether the agent must wait, inside its started container, until it is told to go.
 fn is_gated(order: &Order) -> bool {
-    order.mode.size().is_none() || !order.plan.services.is_empty()
+    order.mode.size().is_none()
+        || !order.plan.services.is_empty()
+        || !sources::movable(&order.plan).is_empty()
 }
 
 /// Starts the container. [`Event::Ready`] follows once the agent itself runs.
@@ -87,6 +92,7 @@ pub async fn start(
     let engine = &order.engine;
     let container = engine.container(instance.container_name(&order.plan));
 
+    let sources = Sources::note(sources::movable(&order.plan))?;
     let streams = if instance.tty {
         engine
             .compose(&file, &project.values, &["create", AGENT_SERVICE])
@@ -107,6 +113,7 @@ pub async fn start(
         engine.compose(&file, &project.values, &run).await?;
         container.attach(false).await?
     };
+    sources.confirm()?;
 
     let events = &clients.events;
     let (input, queue) = mpsc::channel(INPUT_QUEUE);
