@@ -69,19 +69,35 @@ pub(super) fn note_absent(plan: &mut Plan, resolver: &Resolver, settings: &Merge
         let (present, absent): (Vec<_>, Vec<_>) = host_paths(resolver, settings, target)
             .into_iter()
             .partition(|path| path.exists());
+        let watched: Vec<_> = absent
+            .into_iter()
+            .filter(|it| would_show(plan, it))
+            .collect();
         let is_hidden = (plan.mount_at(target)).is_some_and(|at| at.kind == MountKind::Mask);
         if present.is_empty() && !is_hidden {
             let shown = plan.workspace.show(target);
-            plan.notes
-                .push(format!("{shown} does not exist, so its mask hides nothing"));
+            let watch = match watched[..] {
+                [] => "",
+                _ => "; a session stops if it appears",
+            };
+            let note = format!("{shown} does not exist, so its mask hides nothing{watch}");
+            plan.notes.push(note);
         }
-        for path in absent {
-            let is_copied = plan.isolated.is_some() && path.starts_with(&plan.workspace.root);
-            if !is_copied && !covers(plan, &path, false, |_| true).is_empty() {
-                plan.absent_masks.push(path);
-            }
-        }
+        plan.absent_masks.extend(watched);
     }
+}
+
+/// Whether the session would see the host's `path` if someone other than the launch made it.
+fn would_show(plan: &Plan, path: &Path) -> bool {
+    let is_copied = plan.isolated.is_some() && path.starts_with(&plan.workspace.root);
+    let holds_no_mount = |place: &Mount| {
+        let mut mounts = plan.mounts.iter();
+        mounts.all(|it| !it.value.target.starts_with(&place.target))
+    };
+    !is_copied
+        && covers(plan, path, false, |_| true)
+            .iter()
+            .any(holds_no_mount)
 }
 
 /// What the masks among some settings hide on the host.

@@ -180,9 +180,9 @@ impl Resolver {
             &request.action,
         )?;
         masks::add(&mut plan, self, settings)?;
-        masks::note_absent(&mut plan, self, settings);
         workspace::complete(&mut plan, &self.host)?;
         aliases::guard(&mut plan, &access, settings)?;
+        masks::note_absent(&mut plan, self, settings);
         network::complete(&mut plan, &self.host, &self.store)?;
         Ok(plan)
     }

@@ -65,6 +65,10 @@ impl Sentry {
             masks: masks
                 .filter_map(|mask| beneath(plan, &mask.target))
                 .map(Anchor::new)
+                .chain(plan.absent_masks.iter().map(|path| Anchor {
+                    path: path.clone(),
+                    identity: None,
+                }))
                 .collect(),
             protections: Vec::new(),
             configs: Vec::new(),
