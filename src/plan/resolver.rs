@@ -19,7 +19,7 @@ use crate::{
     error::{Kind, Result},
     host::Host,
     store::Store,
-    workspace::Workspace,
+    workspace::{Workspace, git_config},
 };
 
 /// What the command line asks for.
@@ -47,6 +47,7 @@ pub struct Resolver {
     texts: Texts,
     config: Config,
     own_config: OnceLock<Config>,
+    git_settings: OnceLock<Result<Vec<git_config::Entry>>>,
     /// The masks that apply with no config.
     pub(super) masks: Vec<Entry>,
     /// The project's Dockerfile, by what is hidden from its build.
@@ -117,6 +118,7 @@ impl Resolver {
             config: Config::from_texts(&texts, &paths, problems),
             texts,
             own_config: OnceLock::new(),
+            git_settings: OnceLock::new(),
             masks: masks
                 .map(|mask| Entry::built_in(Item::Mask(mask.target)))
                 .collect(),
@@ -150,6 +152,12 @@ impl Resolver {
             .get_or_init(|| self.config.without_project())
     }
 
+    fn git_settings(&self) -> Result<&[git_config::Entry]> {
+        let read = || workspace::git_settings(&self.host, &self.workspace);
+        let settings = self.git_settings.get_or_init(read);
+        settings.as_deref().map_err(Clone::clone)
+    }
+
     /// The plan for `request`, whose `dir` and `no_workspace` were settled on loading.
     pub fn resolve(&self, request: &Request) -> Result<Plan> {
         let choice = self.choose(request)?;
@@ -180,7 +188,7 @@ impl Resolver {
             &request.action,
         )?;
         masks::add(&mut plan, self, settings)?;
-        workspace::complete(&mut plan, &self.host)?;
+        workspace::complete(&mut plan, &self.host, self.git_settings()?)?;
         aliases::guard(&mut plan, &access, settings)?;
         masks::note_absent(&mut plan, self, settings);
         network::complete(&mut plan, &self.host, &self.store)?;

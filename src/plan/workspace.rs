@@ -13,7 +13,7 @@ use crate::{
     error::{Kind, Result},
     host::Host,
     store::Store,
-    workspace::{SHARED_OBJECTS, Workspace, git::Git, masks, paths},
+    workspace::{SHARED_OBJECTS, Workspace, git::Git, git_config::Entry, masks, paths},
 };
 
 /// What the agent may write in the workspace.
@@ -96,15 +96,18 @@ fn mask(file: PathBuf) -> Mount {
     }
 }
 
-/// Adds what depends on the merged mounts: the protections, and git's settings inside.
-pub fn complete(plan: &mut Plan, host: &Host) -> Result<()> {
-    let host_git = Git::find(host, &plan.workspace);
-    let settings = match host_git.as_ref().map(Git::settings) {
-        Some(settings) if plan.workspace.repository.is_some() => settings?,
+/// The settings that the host's git has in `workspace`.
+pub fn git_settings(host: &Host, workspace: &Workspace) -> Result<Vec<Entry>> {
+    match Git::find(host, workspace).as_ref().map(Git::settings) {
+        Some(settings) if workspace.repository.is_some() => settings,
         // On macOS, `git` may be only an offer to install it.
-        settings => settings.and_then(Result::ok).unwrap_or_default(),
-    };
-    for entry in &settings {
+        settings => Ok(settings.and_then(Result::ok).unwrap_or_default()),
+    }
+}
+
+/// Adds what depends on the merged mounts: the protections, and git's settings inside.
+pub fn complete(plan: &mut Plan, host: &Host, settings: &[Entry]) -> Result<()> {
+    for entry in settings {
         let store = entry.credential_store(&host.home, &plan.workspace.root);
         if let Some(file) = store.map(|file| paths::resolve(&file))
             && file.is_file()
@@ -116,9 +119,10 @@ pub fn complete(plan: &mut Plan, host: &Host) -> Result<()> {
     }
     warn_of_borrowed_objects(plan);
     if plan.isolated.is_none() {
-        protections::add(plan, host, host_git.as_ref(), &settings)?;
+        let git = Git::find(host, &plan.workspace);
+        protections::add(plan, host, git.as_ref(), settings)?;
     }
-    git::configure(plan, host, &settings);
+    git::configure(plan, host, settings);
     Ok(())
 }
 
