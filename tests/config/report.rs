@@ -133,3 +133,13 @@ fn dir_names_the_workspace() {
     assert_eq!(plan["workspace"], "[ROOT]/other");
     assert_eq!(find(&plan["env"], "name", "A")["value"], "1");
 }
+
+#[test]
+fn a_rule_is_shown_as_overruled_exactly_when_the_gateway_would_refuse_it() {
+    let host = TestHost::new()
+        .user_config(r#"network { allow "git.test:22" "o1.ingest.sentry.io"; deny "git.test" }"#);
+    host.ramekin(["config"])
+        .run()
+        .stdout_has("overruled  git.test:22")
+        .stdout_has("allow      o1.ingest.sentry.io");
+}

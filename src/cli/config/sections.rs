@@ -189,11 +189,12 @@ impl Writer<'_> {
             format!("mode       {}", network.mode.value),
             &network.mode,
         );
+        // The user's own rule lifts a built-in denial.
         let is_denied = |rule: &Setting<HostPattern>| {
-            network
-                .deny
-                .iter()
-                .any(|deny| deny.value.covers(&rule.value))
+            let mut denials = network.deny.iter();
+            denials.any(|deny| {
+                deny.value.overrules(&rule.value) && (is_built_in(rule) || !is_built_in(deny))
+            })
         };
         let (overruled, allowed): (Vec<_>, Vec<_>) =
             network.allow.iter().cloned().partition(is_denied);
