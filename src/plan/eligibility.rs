@@ -19,6 +19,8 @@ pub enum Reason {
     BrokenRole,
     MissingSource,
     NoHeadlessMode,
+    /// Its Dockerfile, or the record of its approvals, cannot be read.
+    BrokenProject,
     Unapproved,
 }
 
@@ -34,6 +36,7 @@ impl Reason {
             Self::BrokenRole => "broken role",
             Self::MissingSource => "missing mount source",
             Self::NoHeadlessMode => "no headless mode",
+            Self::BrokenProject => "broken project",
             Self::Unapproved => "unapproved",
         }
     }
@@ -60,17 +63,16 @@ impl Resolver {
     /// Whether `request` could be launched now, with no question asked.
     pub fn eligibility(&self, request: &Request) -> Result<(), Ineligible> {
         let choice = self.choose(request)?;
-        let approved = || {
-            let mut pending = self.grants(&choice, request)?;
-            if !pending.is_empty() {
-                pending = self.approvals()?.pending(pending);
-            }
-            match pending[..] {
-                [] => Ok(()),
-                _ => Err(super::unapproved(&pending)),
-            }
-        };
-        approved().map_err(because(Reason::Unapproved))
+        let pending = self
+            .grants(&choice, request)
+            .and_then(|grants| match grants[..] {
+                [] => Ok(grants),
+                _ => Ok(self.approvals()?.pending(grants)),
+            });
+        match &pending.map_err(because(Reason::BrokenProject))?[..] {
+            [] => Ok(()),
+            pending => Err(because(Reason::Unapproved)(super::unapproved(pending))),
+        }
     }
 
     /// All of eligibility but approval, which a launch can still ask for.

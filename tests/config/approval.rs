@@ -372,3 +372,11 @@ fn on_a_terminal_a_launch_asks_and_only_yes_approves() {
     assert_eq!(ask("y\r"), 69);
     assert_eq!(pending(&host, &[]), [""; 0]);
 }
+
+#[test]
+fn a_dockerfile_that_cannot_be_read_is_not_listed_as_awaiting_approval() {
+    let host = host();
+    host.mkdir(".ramekin/Dockerfile");
+    let profile = host.ramekin(["profile", "show", "pi", "--json"]).run();
+    assert_eq!(profile.json()["reason"], "broken-project");
+}
