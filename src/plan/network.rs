@@ -146,7 +146,12 @@ fn add_rules(plan: &mut Plan, host: &Host, store: &Store) -> Result<()> {
             .iter()
             .any(|known| known.value == port)
         {
-            plan.notes.push(format!(
+            // A built-in one is the agent's own endpoint, which it cannot do without.
+            let messages = match url.origin.layer {
+                Layer::BuiltIn => &mut plan.warnings,
+                _ => &mut plan.notes,
+            };
+            messages.push(format!(
                 "{} leads to the container's own loopback; `host-ports {port}` makes that the host's",
                 url.name
             ));

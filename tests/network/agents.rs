@@ -163,3 +163,20 @@ fn the_profile_that_mounts_aws_config_needs_no_network_config() {
         .lacks("refused");
     assert!(!sts.requests().is_empty());
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_key_and_an_endpoint_in_the_shell_stay_together() {
+    let proxy = Proxy::start();
+    let _api = Model::answering("done")
+        .key("real-key")
+        .serve(&proxy, &["llm.test"]);
+    TestHost::new()
+        .behind(&proxy)
+        .env("ANTHROPIC_BASE_URL", "https://llm.test")
+        .env("ANTHROPIC_AUTH_TOKEN", "real-key")
+        .ramekin(["-p", "claude", "ask", "Say so"])
+        .run()
+        .success()
+        .stdout_has("done");
+}

@@ -36,6 +36,8 @@ pub struct Agent {
     pub telemetry: Vec<HostPattern>,
     /// The variables that hold its providers' keys, and where each may be sent.
     pub keys: BTreeMap<String, Vec<HostPattern>>,
+    /// The variables by which it takes another URL for a provider. The host's are forwarded.
+    pub endpoints: Vec<String>,
     /// The loopback ports to which a browser returns after a login.
     pub login_ports: Vec<u16>,
     /// Files that belong to root in the image, by absolute path.

@@ -17,7 +17,7 @@ use crate::{
     error::Result,
 };
 
-const NODES: [&str; 22] = [
+const NODES: [&str; 23] = [
     "extends",
     "description",
     "command",
@@ -38,6 +38,7 @@ const NODES: [&str; 22] = [
     "hosts",
     "telemetry",
     "keys",
+    "endpoints",
     "login-ports",
     "headless",
 ];
@@ -109,6 +110,11 @@ impl Agent {
             "keys" => {
                 for key in node.block()? {
                     self.keys.insert(variable(&key.name)?, hosts(key)?);
+                }
+            }
+            "endpoints" => {
+                for name in node.values()? {
+                    self.endpoints.push(variable(name)?);
                 }
             }
             "login-ports" => {

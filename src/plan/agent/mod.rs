@@ -83,6 +83,7 @@ pub fn complete(
         Action::Command(_) => &[],
     };
     let args = [profile_args, run_args].concat();
+    forward_endpoints(plan, host)?;
     add_providers(plan, host, &settings);
 
     let mut setup = agent.setup.clone();
@@ -186,6 +187,28 @@ fn variable<'a>(plan: &'a Plan, name: &str) -> Option<&'a Variable> {
 
 fn has_secret(plan: &Plan, name: &str) -> bool {
     plan.secrets.iter().any(|secret| secret.value.name == name)
+}
+
+/// A key in the user's shell belongs with the URL beside it. Taking one without the other would send
+/// that key, and the prompts, to a provider that the user had turned away from.
+fn forward_endpoints(plan: &mut Plan, host: &Host) -> Result<()> {
+    for name in plan.agent.endpoints.clone() {
+        let Some(url) = host.var(&name).filter(|_| variable(plan, &name).is_none()) else {
+            continue;
+        };
+        if url::Url::parse(url)
+            .is_ok_and(|url| !url.username().is_empty() || url.password().is_some())
+        {
+            return Err(Kind::ConfigInvalid
+                .error(format!("{name} holds a login, which the agent could read"))
+                .hint(format!(
+                    "take the login out of the URL, or hand it over with `env {{ {name} }}`"
+                )));
+        }
+        plan.env
+            .push(Setting::built_in(Variable { name, value: None }));
+    }
+    Ok(())
 }
 
 /// Allows the providers that the user has set up, and hides their keys.

@@ -359,6 +359,23 @@ fn a_key_is_a_secret_only_when_the_host_has_it_and_follows_the_users_url() {
 }
 
 #[test]
+fn an_endpoint_in_the_shell_comes_along_only_for_an_agent_that_reads_it() {
+    for (agent, forwarded) in [("claude", true), ("opencode", true), ("pi", false)] {
+        let plan = Machine::new(agent)
+            .var("ANTHROPIC_BASE_URL", "https://llm.test")
+            .launch();
+        assert_eq!(variable(&plan, "ANTHROPIC_BASE_URL").is_some(), forwarded);
+    }
+}
+
+#[test]
+fn a_login_in_an_endpoint_is_not_handed_over_unasked() {
+    let mut claude = Machine::new("claude").var("ANTHROPIC_BASE_URL", "https://me:pw@llm.test");
+    let error = forward_endpoints(&mut claude.plan, &claude.host).unwrap_err();
+    assert!(error.message.contains("holds a login") && !error.message.contains("pw"));
+}
+
+#[test]
 fn opencodes_own_service_is_off_until_the_user_chooses_it() {
     let disabled = |plan: Plan| variable(&plan, "OPENCODE_CONFIG_CONTENT")?.value.clone();
     let settings = |text| Machine::new("opencode").file(".config/opencode/opencode.jsonc", text);
