@@ -22,6 +22,8 @@ const MAX_MOUNTS: usize = 200;
 const MAX_DEPTH: usize = 4;
 const MAX_VISITS: usize = 3000;
 
+const PRIVATE: &str = "it leads to private or system files";
+
 pub(super) fn add_mounts(plan: &mut Plan, host: &Host, settings: &Settings) {
     let reads = plan.agent.reads.clone();
     let mut carrier = Carrier {
@@ -29,12 +31,13 @@ pub(super) fn add_mounts(plan: &mut Plan, host: &Host, settings: &Settings) {
         host,
         admission: &settings.admission,
         unsearched: Vec::new(),
+        in_workspace: Vec::new(),
         mounted: 0,
     };
     settings
         .refused
         .iter()
-        .for_each(|path| carrier.refuse(path));
+        .for_each(|path| carrier.refuse(path, PRIVATE));
     for found in &settings.found {
         let search = found.entry.kind == EntryKind::Config;
         carrier.mount(&found.source, &found.target, search);
@@ -45,9 +48,10 @@ pub(super) fn add_mounts(plan: &mut Plan, host: &Host, settings: &Settings) {
     for found in &settings.found {
         carrier.follow_settings(found, settings);
     }
-    carrier.follow_links();
+    carrier.follow_links(settings);
+    let in_workspace = carrier.in_workspace;
     if plan.isolated.is_none() {
-        protect_in_workspace(plan, host);
+        protect_in_workspace(plan, host, in_workspace);
     }
 }
 
@@ -57,6 +61,8 @@ struct Carrier<'a> {
     admission: &'a Admission<'a>,
     /// Mounted directories, as source and target, whose symlinks have yet to be followed.
     unsearched: Vec<(PathBuf, PathBuf)>,
+    /// Config that needs no mount of its own, since the workspace's shows it.
+    in_workspace: Vec<PathBuf>,
     mounted: usize,
 }
 
@@ -66,7 +72,10 @@ impl Carrier<'_> {
         let Ok(source) = fs_err::canonicalize(path) else {
             return;
         };
-        if self.is_provided(target) {
+        if let Some(provider) = self.provider(target) {
+            if provider.kind == MountKind::Workspace {
+                self.in_workspace.push(source);
+            }
             return;
         }
         // The container's home, or a part of it that holds state, would be covered up.
@@ -77,13 +86,13 @@ impl Carrier<'_> {
             |mount: &Mount| mount.kind == MountKind::Mask && source.starts_with(&mount.target);
         let clashes = self.mounts().any(|mount| covers(mount) || hides(mount));
         if clashes || is_system(target) || !self.admission.admits(&source) {
-            return self.refuse(path);
+            return self.refuse(path, PRIVATE);
         }
         self.mount(&source, target, true);
     }
 
     fn mount(&mut self, source: &Path, target: &Path, search: bool) {
-        if self.is_provided(target) {
+        if self.provider(target).is_some() {
             return;
         }
         self.mounted += 1;
@@ -111,18 +120,18 @@ impl Carrier<'_> {
         self.plan.mounts.iter().map(|mount| &mount.value)
     }
 
-    /// Whether another mount already decides what is at `target`.
-    fn is_provided(&self, target: &Path) -> bool {
+    /// The mount that already decides what is at `target`.
+    fn provider(&self, target: &Path) -> Option<&Mount> {
         let around = self
             .mounts()
             .filter(|mount| target.starts_with(&mount.target));
         let nearest = around.max_by_key(|mount| mount.target.as_os_str().len());
-        nearest.is_some_and(|mount| mount.kind != MountKind::AgentState || mount.target == target)
+        nearest.filter(|mount| mount.kind != MountKind::AgentState || mount.target == target)
     }
 
-    fn refuse(&mut self, path: &Path) {
+    fn refuse(&mut self, path: &Path, reason: &str) {
         self.plan.notes.push(format!(
-            "{} is left out of the session: it leads to private or system files; \
+            "{} is left out of the session: {reason}; \
              name it under `mounts` if the agent should see it",
             self.host.abbreviate(path)
         ));
@@ -192,7 +201,7 @@ impl Carrier<'_> {
     }
 
     /// Mounts what each symlink leads to, at the place where the container will look for it.
-    fn follow_links(&mut self) {
+    fn follow_links(&mut self, settings: &Settings) {
         let mut visits = 0;
         while let Some((source, target)) = self.unsearched.pop() {
             let walk = WalkDir::new(&source)
@@ -215,13 +224,28 @@ impl Carrier<'_> {
                     && let Ok(text) = fs_err::read_link(item.path())
                     && let Ok(rest) = item.path().strip_prefix(&source)
                 {
-                    self.bring(
-                        item.path(),
-                        &normalize(&target.join(rest).with_file_name(text)),
-                    );
+                    if self.leaves_repository(item.path(), &source, settings) {
+                        self.refuse(item.path(), "it leads out of its repository");
+                    } else {
+                        let target = normalize(&target.join(rest).with_file_name(text));
+                        self.bring(item.path(), &target);
+                    }
                 }
             }
         }
+    }
+
+    /// Whether `link`, found in `searched`, leads out of a skill or the like that is a repository.
+    /// Such a link came with the clone or from an agent that worked there, and not from the user.
+    fn leaves_repository(&self, link: &Path, searched: &Path, settings: &Settings) -> bool {
+        let is_entry = |path: &Path| settings.found.iter().any(|found| found.source == path);
+        let is_foreign = |path: &&Path| {
+            *path == self.plan.workspace.root || !is_entry(path) && path.join(".git").exists()
+        };
+        let mut around = (link.ancestors().skip(1)).take_while(|path| path.starts_with(searched));
+        around.find(is_foreign).is_some_and(|repository| {
+            fs_err::canonicalize(link).is_ok_and(|end| !end.starts_with(repository))
+        })
     }
 }
 
@@ -240,12 +264,12 @@ fn normalize(path: &Path) -> PathBuf {
 
 /// In a dotfiles repository the config is also within reach through the workspace. There it is made
 /// read-only, and the directories above it become mount points, which cannot be renamed away.
-fn protect_in_workspace(plan: &mut Plan, host: &Host) {
+fn protect_in_workspace(plan: &mut Plan, host: &Host, mut sources: Vec<PathBuf>) {
     let root = plan.workspace.root.clone();
     let inside = |path: &Path| path.starts_with(&root) && path != root;
     let mounts = plan.mounts.iter().map(|mount| &mount.value);
     let config = mounts.filter(|mount| mount.kind == MountKind::AgentConfig);
-    let mut sources: Vec<_> = config.map(|mount| mount.source.clone()).collect();
+    sources.extend(config.map(|mount| mount.source.clone()));
     for directory in plan.agent.directories.clone() {
         let Ok(path) = fs_err::canonicalize(directory.on_host(host)) else {
             continue;

@@ -376,6 +376,46 @@ fn a_login_in_an_endpoint_is_not_handed_over_unasked() {
 }
 
 #[test]
+fn a_skill_that_an_absolute_link_finds_in_the_workspace_is_read_only() {
+    let mut claude = Machine::new("claude")
+        .file("app/skill/SKILL.md", "")
+        .link(".claude/skills/mine", "HOME/app/skill");
+    let root = claude.plan.workspace.root.clone();
+    claude.plan.mounts.push(Setting::built_in(Mount {
+        kind: MountKind::Workspace,
+        source: root.clone(),
+        target: root,
+        writable: true,
+        directory: true,
+    }));
+    assert_eq!(
+        claude.mounts(MountKind::Protection),
+        ["~/app/skill <- ~/app/skill"]
+    );
+}
+
+#[test]
+fn a_link_in_a_cloned_skill_or_the_workspace_brings_nothing_from_outside_it() {
+    let claude = Machine::new("claude")
+        .file("Documents/taxes", "")
+        .file("clone/.git/HEAD", "")
+        .file(".claude/skills/.git/HEAD", "")
+        .link("clone/docs/more", "HOME/Documents")
+        .link("app/more", "HOME/Documents")
+        .link(".claude/skills/cloned", "../../clone")
+        .link(".claude/skills/mine", "../../app");
+    assert_eq!(
+        claude.mounts(MountKind::AgentConfig),
+        [
+            "/root/.claude/skills <- ~/.claude/skills",
+            "/root/app <- ~/app",
+            "/root/clone <- ~/clone"
+        ]
+    );
+    assert!(claude.launch().notes[0].contains("leads out of its repository"));
+}
+
+#[test]
 fn opencodes_own_service_is_off_until_the_user_chooses_it() {
     let disabled = |plan: Plan| variable(&plan, "OPENCODE_CONFIG_CONTENT")?.value.clone();
     let settings = |text| Machine::new("opencode").file(".config/opencode/opencode.jsonc", text);
