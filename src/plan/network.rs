@@ -7,6 +7,7 @@ mod tests;
 mod variables;
 
 pub use secrets::placeholder;
+pub(super) use variables::find as variable;
 pub use variables::value_of;
 
 use super::{ImageFacts, Plan};
@@ -207,7 +208,7 @@ fn check_ports(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-fn allow(plan: &mut Plan, pattern: HostPattern, origin: Origin) {
+pub(super) fn allow(plan: &mut Plan, pattern: HostPattern, origin: Origin) {
     if !plan.network.allow.iter().any(|rule| rule.value == pattern) {
         plan.network.allow.push(Setting::new(pattern, origin));
     }

@@ -17,10 +17,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use self::{command::Command, settings::Settings};
-use super::{Action, HOME, ImageFacts, Mount, MountKind, Plan, Variable, prompt};
+use super::{Action, HOME, ImageFacts, Mount, MountKind, Plan, Variable, network, prompt};
 use crate::{
     config::{
-        Agent, HostPattern, NetworkMode, Secret, SecretSource, Setting,
+        Agent, HostPattern, NetworkMode, Origin, Secret, SecretSource, Setting,
         agent::{
             Case, Condition, Directory, Setup,
             template::{self, Placeholder},
@@ -181,8 +181,7 @@ fn holds(
 }
 
 fn variable<'a>(plan: &'a Plan, name: &str) -> Option<&'a Variable> {
-    let mut variables = plan.env.iter().map(|setting| &setting.value);
-    variables.find(|variable| variable.name == name)
+    network::variable(plan, name).map(|setting| &setting.value)
 }
 
 fn has_secret(plan: &Plan, name: &str) -> bool {
@@ -240,9 +239,7 @@ fn add_providers(plan: &mut Plan, host: &Host, settings: &Settings) {
 /// Also records them as the agent's own, so that an unattended run fails at once if one refuses it.
 fn allow(plan: &mut Plan, hosts: &[HostPattern]) {
     for host in hosts {
-        if !plan.network.allow.iter().any(|rule| rule.value == *host) {
-            plan.network.allow.push(Setting::built_in(host.clone()));
-        }
+        network::allow(plan, host.clone(), Origin::default());
         if !plan.agent.hosts.contains(host) {
             plan.agent.hosts.push(host.clone());
         }
