@@ -186,3 +186,15 @@ fn codex_starts_trusted_with_a_read_only_config() {
     assert!(turn.mentions("sloes") && turn.mentions("a container that ramekin started"));
     assert_eq!(host.read("~/.codex/config.toml"), config);
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_linked_skill_in_the_workspace_is_read_only_until_a_mount_says_otherwise() {
+    let host = TestHost::new();
+    host.write("skill/SKILL.md", "old\n");
+    host.symlink(host.path("skill"), "~/.pi/agent/skills/mine");
+    let script = "echo new > skill/SKILL.md; cat ~/.pi/agent/skills/mine/SKILL.md";
+    shell(&host, script).run().stdout_is("old\n");
+    let host = host.user_config(r#"mounts { "skill" writable=#true; }"#);
+    shell(&host, script).run().stdout_is("new\n");
+}
