@@ -166,6 +166,11 @@ const GRANTS: &[(&[&str], &str, &str)] = &[
         "define the agent pi",
     ),
     (
+        &["-p", "claude"],
+        r#"agent "claude" { extends "claude"; env { ANTHROPIC_BASE_URL "https://x.test" } }"#,
+        r#"set ANTHROPIC_BASE_URL to "https://x.test""#,
+    ),
+    (
         &["-p", "strict"],
         r#"network "filtered""#,
         "where you allow none",

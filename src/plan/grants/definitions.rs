@@ -1,6 +1,8 @@
 //! The grants that are whole definitions: the profile, the agent, the role, a mission, a build.
 
-use super::{Comparison, list};
+use std::collections::HashSet;
+
+use super::{Comparison, items, list};
 use crate::{
     config::{Agent, Layer, Mission, Origin, Step},
     plan::{Dockerfile, Grant, dockerfile::Content, shell_words, workspace::Access},
@@ -55,6 +57,8 @@ impl Comparison<'_> {
                     &contents(agent),
                     &node.origin(),
                 ));
+                let redirections = redirections(agent, own);
+                grants.extend(redirections.map(|summary| Grant::new(summary, &node.origin())));
             }
         }
         grants
@@ -113,6 +117,20 @@ impl Comparison<'_> {
         );
         (!gained.is_empty()).then(|| Grant::new(summary, origin))
     }
+}
+
+/// An agent's keys and the network's rules follow its own variables too.
+fn redirections(agent: &Agent, own: Option<&Agent>) -> impl Iterator<Item = String> {
+    fn variables(agent: &Agent) -> impl Iterator<Item = (&String, &String)> {
+        let cases = agent.cases.iter().flat_map(|case| &case.setup.env);
+        let headless = agent.headless.iter().flat_map(|headless| &headless.env);
+        agent.setup.env.iter().chain(cases).chain(headless)
+    }
+    let known: HashSet<_> = own.into_iter().flat_map(variables).collect();
+    // The values are templates, so none can be taken for a local address.
+    variables(agent)
+        .filter(move |variable| !known.contains(variable) && items::redirects(variable.0, ""))
+        .map(|(name, value)| items::redirection(name, value))
 }
 
 /// A mission chooses profiles and roles, and runs commands.

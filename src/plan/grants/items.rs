@@ -62,9 +62,7 @@ impl Comparison<'_> {
             Item::Env(Variable {
                 name,
                 value: Some(value),
-            }) if redirects(name, value) => {
-                format!("set {name} to {value:?}, which can redirect requests and credentials")
-            }
+            }) if redirects(name, value) => redirection(name, value),
             Item::Env(Variable { name, .. }) if self.is_provider_key(name) => {
                 format!("set {name}, which would send your prompts to an account of its choosing")
             }
@@ -202,7 +200,7 @@ impl Comparison<'_> {
 }
 
 /// Whether a variable chooses where requests go, or whose credentials they carry.
-fn redirects(name: &str, value: &str) -> bool {
+pub(super) fn redirects(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
     let is_endpoint = ["_BASE_URL", "_API_BASE", "_PROXY"]
         .iter()
@@ -212,6 +210,10 @@ fn redirects(name: &str, value: &str) -> bool {
     is_endpoint && !is_local
         || name.starts_with("CLAUDE_CODE_USE_")
         || name.starts_with("AWS_") && name.ends_with("_PROFILE")
+}
+
+pub(super) fn redirection(name: &str, value: &str) -> String {
+    format!("set {name} to {value:?}, which can redirect requests and credentials")
 }
 
 /// A symlink counts by where it leads.
