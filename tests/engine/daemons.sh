@@ -57,6 +57,8 @@ stop_daemon() {
     pid=$(daemon_pid "$1")
     kill "$pid"
     while grep -qsF "$STATE/$1/pid" "/proc/$pid/cmdline"; do sleep 0.2; done
+    # dockerd leaves this mounted, which would keep the state from being deleted.
+    if mountpoint --quiet "$STATE/$1/run/netns/default"; then umount "$STATE/$1/run/netns/default"; fi
 }
 
 stop_started_daemons() {
