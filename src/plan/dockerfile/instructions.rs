@@ -10,8 +10,6 @@ pub struct Instruction {
     lines: Range<usize>,
     /// One logical line. A parser directive counts as an instruction.
     pub text: String,
-    /// The here-documents that follow it.
-    pub documents: String,
 }
 
 pub fn parse(text: &str) -> Vec<Instruction> {
@@ -23,10 +21,10 @@ pub fn parse(text: &str) -> Vec<Instruction> {
         let mut instruction = Instruction {
             lines: first..first + 1,
             text: line.trim().to_owned(),
-            documents: String::new(),
         };
-        if let Some((name, value)) = directive(line).filter(|_| in_header) {
-            if name.eq_ignore_ascii_case("escape") {
+        // BuildKit looks further for `syntax` than for the others: past a `#!` line, for one.
+        if let Some((name, value)) = directive(line) {
+            if in_header && name.eq_ignore_ascii_case("escape") {
                 escape = value.chars().next().unwrap_or(escape);
             }
             instructions.push(instruction);
@@ -45,12 +43,7 @@ pub fn parse(text: &str) -> Vec<Instruction> {
             instruction.lines.end = number + 1;
         }
         for end in instruction.document_ends() {
-            for (_, line) in lines.by_ref() {
-                instruction.documents.extend([line, "\n"]);
-                if line.trim_start_matches('\t') == end {
-                    break;
-                }
-            }
+            lines.find(|(_, line)| line.trim_start_matches('\t') == end);
         }
         instructions.push(instruction);
     }

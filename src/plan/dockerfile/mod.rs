@@ -62,7 +62,12 @@ impl Dockerfile {
     pub fn digest(&self) -> String {
         let instructions = instructions::parse(&self.text)
             .into_iter()
-            .map(|instruction| text::strong_digest([instruction.text, instruction.documents]));
+            .map(|instruction| text::strong_digest([instruction.text]));
+        // In a here-document a comment is content, and builders differ on what starts one.
+        let whole = self
+            .text
+            .contains("<<")
+            .then(|| text::strong_digest([&self.text]));
         let inputs = self.inputs.iter().filter_map(|input| {
             let content = match &input.content {
                 // Mount points come and go with sessions.
@@ -77,7 +82,7 @@ impl Dockerfile {
                 content,
             ]))
         });
-        text::strong_digest(instructions.chain(inputs))
+        text::strong_digest(instructions.chain(whole).chain(inputs))
     }
 
     /// The text, with `image` wherever it builds on `ramekin-agent`.
@@ -202,5 +207,17 @@ mod tests {
             after(Dockerfile::PATH, "# syntax=x\nFROM a\nCOPY used /"),
             second
         );
+    }
+
+    #[test]
+    fn the_digest_follows_comments_that_a_builder_acts_on() {
+        for text in [
+            "#!/bin/false\n# syntax=ONE\nFROM a\n",
+            "FROM a\nRUN cat << END >/x\n# $(ONE)\nEND\n",
+            "FROM a\nRUN <<END\nONE\nEND\n",
+        ] {
+            let digest = |text: &str| read(workspace(text, &[]).path()).digest();
+            assert_ne!(digest(text), digest(&text.replace("ONE", "TWO")), "{text}");
+        }
     }
 }
