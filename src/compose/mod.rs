@@ -185,7 +185,7 @@ pub fn render(host: &Host, store: &Store, plan: &Plan, instance: &Instance) -> R
             &[]
         },
         security_opt: [
-            ("no-new-privileges:true", !may_escalate),
+            ("no-new-privileges", !may_escalate),
             ("label=disable", instance.selinux),
         ]
         .into_iter()
