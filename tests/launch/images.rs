@@ -180,6 +180,37 @@ fn two_projects_that_build_at_once_each_get_their_own_base() {
 
 #[test]
 #[ignore = "needs an engine"]
+fn forty_first_launches_at_once_build_each_image_once() {
+    let project = Project::new("RUN touch /built");
+    let start = |number| {
+        project
+            .launch(&format!("test -e /built && exit {number}"))
+            .spawn()
+    };
+    let launches: Vec<_> = (2..42).map(start).collect();
+    for (launch, number) in launches.into_iter().zip(2..) {
+        launch.wait().code(number);
+    }
+    let calls = project.read("~/docker-calls");
+    for image in ["--tag ramekin-project:", "--tag ramekin-for-"] {
+        assert_eq!(calls.matches(image).count(), 1, "{calls}");
+    }
+    project.wait_for_no_containers();
+    assert_eq!(project.git(["status", "--porcelain"]), "?? .ramekin/");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_launch_that_is_killed_while_building_holds_up_no_other() {
+    let project = Project::new("RUN echo under way && sleep 2");
+    let killed = project.launch("true").spawn();
+    killed.wait_for_stderr("under way").signal(Signal::KILL);
+    project.launch("true").run().success();
+    project.wait_for_no_containers();
+}
+
+#[test]
+#[ignore = "needs an engine"]
 fn an_image_that_was_removed_is_built_again() {
     let project = Project::new("");
     let session = project.launch("read _").spawn();
@@ -274,12 +305,16 @@ fn a_ready_image_is_used_as_it_is() {
 #[test]
 #[ignore = "needs an engine"]
 fn a_ready_image_without_the_agent_says_what_it_lacks() {
-    TestHost::new()
-        .tools_image()
-        .ramekin([])
-        .run()
-        .code(127)
-        .stderr_has("cannot run pi");
+    for network in ["filtered", "none"] {
+        TestHost::new()
+            .tools_image()
+            .user_config(format!("network {network:?}"))
+            .ramekin([])
+            .run()
+            .code(127)
+            .stderr_has("cannot run pi")
+            .stderr_has("install it in ramekin-test-tools (`npm install --global");
+    }
 }
 
 #[test]

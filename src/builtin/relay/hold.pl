@@ -131,6 +131,4 @@ delete $ENV{PERL_BADLANG};
 exec { $command[0] } @command;
 my $missing = $! == 2;    # ENOENT
 print {*STDERR} "ramekin: cannot run $command[0]: $!\n";
-print {*STDERR} "ramekin: add it to the image; a ready `image` must have the agent already\n"
-  if $missing;
 exit( $missing ? 127 : 126 );

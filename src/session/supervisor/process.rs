@@ -21,12 +21,13 @@ use crate::{
     error::Result,
     gateway::Gateway,
     host::Host,
-    plan::SESSION_FILES,
+    plan::{Plan, SESSION_FILES},
     session::{
         protocol::Order,
         sources::{self, Sources},
     },
     store::Store,
+    text::printable,
 };
 
 /// The most output to hold for a slow reader, or while a question covers the screen.
@@ -68,7 +69,21 @@ pub fn entrypoint(order: &Order) -> Vec<String> {
         format!("{SESSION_FILES}/entry.sh"),
         size,
         gate.into(),
+        order.plan.command.first().cloned().unwrap_or_default(),
+        how_to_install(&order.plan),
     ]
+}
+
+fn how_to_install(plan: &Plan) -> String {
+    let is_agent = plan.command.first() == plan.agent.command.first();
+    match (&plan.image.ready, &plan.agent.npm) {
+        (Some(image), Some(package)) if is_agent => format!(
+            "install it in {} (`npm install --global {package}`), or remove `image` from the config and ramekin will",
+            printable(&image.value)
+        ),
+        (Some(image), _) => format!("install it in {}", printable(&image.value)),
+        (None, _) => "add it with `packages` or in .ramekin/Dockerfile".into(),
+    }
 }
 
 /// Whether the agent must wait, inside its started container, until it is told to go.
