@@ -4,8 +4,8 @@ use super::{Context, LaunchOptions, output, picker, progress::ProgressLine, trus
 use crate::{
     engine::image::Rebuild,
     error::Result,
-    plan::{Plan, Request, Resolver},
-    session::{self, DETACH_KEY, Ended, Ending, Launch, Outcome},
+    plan::{Action, Plan, Request, Resolver},
+    session::{self, DETACH_KEY, Ended, Launch, Outcome},
     workspace::isolated::Copy,
 };
 
@@ -51,7 +51,11 @@ pub fn approved_plan(
     if options.isolate {
         request.isolated = Some(Copy::path(store, resolver.workspace(), id));
     }
-    let plan = picker::resolve(context, &resolver, &request)?;
+    // A script must get the profile that it counts on, even when it runs from a terminal.
+    let plan = match request.action {
+        Action::Headless(_) => resolver.resolve(&request)?,
+        _ => picker::resolve(context, &resolver, &request)?,
+    };
     trust::require(context, &plan, options.trust)?;
     Ok(plan)
 }
@@ -84,7 +88,10 @@ pub fn notify(notice: &str) {
 /// Says how the user's time in a session ended, for the exit status.
 pub fn conclude(id: &str, outcome: Outcome) -> Result<u8> {
     match outcome {
-        Outcome::Ended(ending) => report(ending),
+        Outcome::Ended(ending) => {
+            ending.notices.iter().for_each(output::note);
+            ending.result
+        }
         Outcome::Detached => {
             output::note(format!(
                 "detached; `ramekin attach {id}` returns, and `ramekin stop {id}` ends it"
@@ -92,11 +99,6 @@ pub fn conclude(id: &str, outcome: Outcome) -> Result<u8> {
             Ok(0)
         }
     }
-}
-
-pub fn report(ending: Ending) -> Result<u8> {
-    ending.notices.iter().for_each(output::note);
-    ending.result
 }
 
 fn greeting(context: &Context, launch: &Launch) -> String {

@@ -241,3 +241,11 @@ fn a_run_that_another_process_has_is_a_conflict() {
     host.write("go", "");
     first.wait().success();
 }
+
+#[test]
+fn a_broken_default_profile_opens_no_picker_even_on_a_terminal() {
+    let host = TestHost::new().user_config(r#"profile "gone""#);
+    let mut terminal = host.ramekin(["ask", "Hello"]).terminal();
+    terminal.wait_for("help:").exits_with(78);
+    assert!(!terminal.transcript().contains("Profile for this session"));
+}
