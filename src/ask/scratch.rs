@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     error::Result,
+    outbox::Outbox,
     store::{Lock, Store, remove_tree},
     workspace::paths,
 };
@@ -13,7 +14,8 @@ use crate::{
 const LOCK: &str = "lock";
 const TREE: &str = "empty";
 
-/// Dropping it removes the directory, and all that the store kept for it as a workspace.
+/// Dropping it removes the directory, and all that the store kept for it as a workspace. While
+/// its agent's proposals wait for review, the directory is only emptied.
 pub struct Scratch {
     store: Store,
     directory: PathBuf,
@@ -56,11 +58,19 @@ impl Scratch {
     pub fn path(&self) -> PathBuf {
         self.directory.join(TREE)
     }
+
+    pub fn has_proposals(&self) -> bool {
+        Outbox::open(&self.store, &self.path()).is_ok_and(|outbox| !outbox.proposals.is_empty())
+    }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
         let remove = |path: &Path| remove_tree(path).is_ok();
+        if self.has_proposals() {
+            let _ = remove(&self.path()) && fs_err::create_dir(self.path()).is_ok();
+            return;
+        }
         // The directory goes last, so that the next run finds whatever is left.
         let _ = remove(&self.store.workspace(&self.path())) && remove(&self.directory);
     }

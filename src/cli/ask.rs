@@ -13,7 +13,7 @@ use super::{
 use crate::{
     ask::{self, Report, Scratch},
     error::{Kind, Result},
-    plan::{Action, Request},
+    plan::{self, Action, Request},
     session,
 };
 
@@ -73,7 +73,14 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
 
     input.confirm_whole()?;
     let answer =
-        while_stdout_is_read(|| ask::ask(launch, &input.text, args.timeout.0, &launch::notify))?;
+        while_stdout_is_read(|| ask::ask(launch, &input.text, args.timeout.0, &launch::notify));
+    if let Some(scratch) = scratch.filter(Scratch::has_proposals) {
+        let directory = plan::shell_words(&[scratch.path().display().to_string()]);
+        output::note(format!(
+            "this run had no workspace, so its proposals are at `ramekin -C {directory} outbox diff`"
+        ));
+    }
+    let answer = answer?;
     input.confirm_whole()?;
     if context.json {
         output::print_json(&Json {

@@ -116,3 +116,28 @@ fn the_next_run_removes_the_empty_directory_of_a_killed_one() {
         .success();
     assert!(!made());
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn what_a_run_without_a_workspace_proposed_is_kept_until_it_is_reviewed() {
+    let host = TestHost::new().user_config(
+        r#"agent "helper" { command "sh"; headless "-s"; directory "~/.helper" { config "*.md"; }; }
+        profile "helper""#,
+    );
+    let ask = |script| host.ramekin(["ask", "--no-workspace", script]).run();
+    let proposed = ask("touch made; echo lesson > ~/.ramekin/outbox/NOTES.md");
+    let advice = proposed.success().stderr.rsplit('`').nth(1).unwrap();
+    let command = advice.replace("[HOME]", host.home().to_str().unwrap());
+    ask("true").success().stderr_is("");
+    host.shell(&command).run().success().stdout_has("+lesson");
+
+    let apply = command.replace("outbox diff", "outbox apply --yes");
+    host.shell(&apply).run().success();
+    assert_eq!(host.read("~/.helper/NOTES.md"), "lesson\n");
+    ask("true").success();
+    assert!(
+        !store_contents(&host)
+            .iter()
+            .any(|path| path.ends_with("empty"))
+    );
+}
