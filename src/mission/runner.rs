@@ -251,7 +251,10 @@ impl Active<'_> {
             runner.notify(notice);
         })?;
         runner.operator.confirm_task()?;
-        store::write_durable(&self.run.answer_file(index), answer.bytes)?;
+        store::write_durable(&self.run.answer_file(index), &answer.bytes).inspect_err(|_| {
+            let text = String::from_utf8_lossy(&answer.bytes);
+            runner.notify(&format!("this answer could not be saved:\n{text}"));
+        })?;
         self.stage(index).report = Some(answer.report);
         self.advance(index, Progress::Answered)
     }

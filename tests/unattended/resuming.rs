@@ -171,3 +171,17 @@ fn a_steps_edit_of_a_copied_file_does_not_reach_the_image() {
     run_mission(&host).run().code(75);
     resume(&host).run().success().stdout_has(approved);
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn an_answer_that_cannot_be_saved_is_shown() {
+    let host = with_mission(r#"step "one""#);
+    host.write("one.sh", "until [ -e go ]; do sleep 0.1; done");
+    let run = run_mission(&host).spawn();
+    wait_until("the agent runs", || host.exists("log"));
+    host.shell("mkdir $(echo ~/.local/share/ramekin/workspaces/*/missions/*)/1-one.md")
+        .run()
+        .success();
+    host.write("go", "");
+    run.wait().code(74).stderr_has("answer of one");
+}
