@@ -47,6 +47,12 @@ pub fn run(context: &Context, Args { all }: Args) -> Result<u8> {
             output::note("answer with `ramekin attach` or `ramekin allow HOST`");
         }
     }
+    // A store that cannot be written is no reason to fail a listing.
+    for id in session::dead(&context.store).unwrap_or_default() {
+        output::note(format!(
+            "session {id} has lost its supervisor, and its container may still run; `ramekin stop {id}` removes it"
+        ));
+    }
     Ok(0)
 }
 

@@ -1,5 +1,5 @@
 use super::{Context, output};
-use crate::{error::Result, session};
+use crate::{engine::Engine, error::Result, session};
 
 /// End running sessions
 #[derive(clap::Args)]
@@ -12,10 +12,14 @@ pub struct Args {
     all: bool,
 }
 
-pub fn run(context: &Context, Args { sessions, all }: Args) -> Result<u8> {
+pub fn run(context: &Context, Args { mut sessions, all }: Args) -> Result<u8> {
+    let mut dead = session::dead(&context.store)?;
+    let is_named = |id: &String, typed: &String| id.starts_with(typed);
+    dead.retain(|id| all || sessions.iter().any(|typed| is_named(id, typed)));
+    sessions.retain(|typed| !dead.iter().any(|id| is_named(id, typed)));
     let sessions = match &sessions[..] {
         [] if all => session::running(&context.store)?,
-        [] => vec![context.session(None)?],
+        [] if dead.is_empty() => vec![context.session(None)?],
         typed => typed
             .iter()
             .map(|typed| context.session(Some(typed)))
@@ -31,8 +35,19 @@ pub fn run(context: &Context, Args { sessions, all }: Args) -> Result<u8> {
             .flat_map(|ending| &ending.notices)
             .for_each(output::note);
     }
+    if !dead.is_empty() {
+        let host = context.host.outside(&context.workspace_root()?);
+        session::cancellable(async {
+            session::sweep(&Engine::find(&host, &context.store).await?, &context.store).await
+        })?;
+        output::note(format!("removed what was left of {}", dead.join(", ")));
+    }
     if context.json {
-        let ids: Vec<_> = sessions.iter().map(|session| &session.id).collect();
+        let ids: Vec<_> = sessions
+            .iter()
+            .map(|session| &session.id)
+            .chain(&dead)
+            .collect();
         output::print_json(&serde_json::json!({ "stopped": ids }))?;
     }
     Ok(0)

@@ -1,6 +1,6 @@
 //! The one way to start a session, whatever it is for.
 
-use std::{os::fd::OwnedFd, process::Stdio, time::Duration};
+use std::{io, os::fd::OwnedFd, process::Stdio, time::Duration};
 
 use tokio::net::UnixStream;
 
@@ -29,7 +29,7 @@ use crate::{
 const MAX_CAPTURED_BYTES: usize = 256 << 20;
 
 pub fn new_id() -> Result<String> {
-    let number = getrandom::u32().map_err(|cause| std::io::Error::other(cause.to_string()))?;
+    let number = getrandom::u32().map_err(|cause| io::Error::other(cause.to_string()))?;
     Ok(format!("{number:08x}"))
 }
 
@@ -161,7 +161,11 @@ impl Launch {
         block_on(async {
             let front = Front::new(mode.size().is_some(), true, timeout, notify)?;
             let (receiver, mut sender) = protocol::split(spawn_supervisor(&self.host)?);
-            sender.send(Frame::Message(&self.order)).await?;
+            // A supervisor that has died is not a closed stdout, and `converse` says what it is.
+            match sender.send(Frame::Message(&self.order)).await {
+                Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => return Err(cause.into()),
+                _ => {}
+            }
             let outcome = front.converse(receiver, sender, streams).await;
             if outcome.is_err() {
                 // The supervisor may have died. If the engine is gone too, the next launch sweeps.
@@ -183,7 +187,16 @@ fn spawn_supervisor(host: &Host) -> Result<UnixStream> {
         .stdin(OwnedFd::from(theirs))
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .spawn()?;
+        .spawn()
+        .map_err(|cause| {
+            Kind::Io
+                .error(format!(
+                    "cannot start the session's supervisor process: {cause}"
+                ))
+                .hint(
+                    "if ramekin has been upgraded or moved since this command began, run it again",
+                )
+        })?;
     ours.set_nonblocking(true)?;
     Ok(UnixStream::from_std(ours)?)
 }

@@ -154,7 +154,7 @@ fn the_users_docker_context_is_followed() {
 }
 
 /// Runs `script` where its mounts are unseen by the daemon, as another machine's disks would be.
-fn with_private_mounts(host: &TestHost, script: &str) -> Command {
+pub fn with_private_mounts(host: &TestHost, script: &str) -> Command {
     let path = format!(
         "{}:{}",
         host.path("../bin").display(),

@@ -3,10 +3,12 @@
 mod compose;
 mod container;
 mod engine;
+mod faults;
 mod harness;
 mod images;
 mod mounts;
 mod paths;
 mod pipes;
+mod socket;
 mod teardown;
 mod terminal;

@@ -7,7 +7,7 @@ use crate::support::{Signal, TestHost, docker, wait_until};
 const IDLE: &str = "echo ready; sleep 600";
 
 #[track_caller]
-fn assert_nothing_left(host: &TestHost) {
+pub fn assert_nothing_left(host: &TestHost) {
     wait_until("every ramekin process ends", || host.processes().is_empty());
     host.wait_for_no_containers();
     host.ramekin(["ps", "--json"]).run().stdout_is("[]\n");

@@ -240,6 +240,20 @@ fn without_its_supervisor_a_session_has_no_network_and_is_swept() {
 
 #[test]
 #[ignore = "needs an engine"]
+fn a_session_without_its_supervisor_is_named_by_ps_and_can_be_stopped() {
+    let host = TestHost::new().stand_in();
+    let id = start(&host, "sleep 600");
+    host.kill_processes();
+    wait_until("the supervisor is gone", || host.processes().is_empty());
+    let advice = format!("`ramekin stop {id}`");
+    host.ramekin(["ps"]).run().success().stderr_has(&advice);
+    host.ramekin(["stop", &id]).run().success().stderr_has(&id);
+    assert!(host.containers().is_empty());
+    host.ramekin(["ps"]).run().success().lacks(&id);
+}
+
+#[test]
+#[ignore = "needs an engine"]
 fn a_front_whose_supervisor_is_killed_restores_the_terminal_and_cleans_up() {
     let host = TestHost::new().stand_in();
     let mut terminal = host.session(FULL_SCREEN).terminal();

@@ -36,7 +36,7 @@ use crate::{
 use clients::Clients;
 use session::{Session, Watched};
 
-/// How long teardown waits for the engine. What is left after that, the next launch sweeps.
+/// How long teardown keeps the user waiting for the engine.
 const TEARDOWN_PATIENCE: Duration = Duration::from_secs(30);
 
 const OPEN_FILES: u64 = 8192;
@@ -203,13 +203,12 @@ impl<'a> Supervisor<'a> {
     async fn tear_down(mut self, result: Result<u8>) {
         let (engine, store) = (&self.order.engine, self.store);
         let mut directory = self.directory.take();
+        let mut is_left = false;
         let mut remove = async || {
             if let Some(directory) = directory.take() {
-                let _ = tokio::time::timeout(
-                    TEARDOWN_PATIENCE,
-                    sweep::remove(engine, store, vec![directory]),
-                )
-                .await;
+                let removal = sweep::remove(engine, store, vec![directory]);
+                let removed = tokio::time::timeout(TEARDOWN_PATIENCE, removal).await;
+                is_left = !matches!(removed, Ok(Ok(_)));
             }
         };
         // After a plain exit nothing runs any more, so the user need not wait for the removal.
@@ -254,5 +253,8 @@ impl<'a> Supervisor<'a> {
             tokio::time::sleep(Duration::from_millis(2)).await;
             remove().await;
         });
+        if is_left {
+            sweep::sweep_after_restart(engine, store).await;
+        }
     }
 }

@@ -16,6 +16,10 @@ use crate::{
 /// How long a signalled agent has to save its state before it is killed.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// The statuses of an agent that SIGKILL or SIGTERM ended.
+const KILLED: u8 = 137;
+const TERMINATED: u8 = 143;
+
 impl Session<'_> {
     pub(super) fn is_over(&self) -> bool {
         let overdue = self
@@ -44,18 +48,25 @@ impl Session<'_> {
                 message: format!("the session was cut off: {}", cause.message),
                 ..cause
             })?;
-        if status == 137
-            && self
-                .process
-                .container
-                .inspect()
-                .await
-                .is_ok_and(|found| found["State"]["OOMKilled"] == true)
-        {
-            self.notices
-                .push("the agent ran out of memory; `limits memory=` raises the limit".into());
-        }
+        let explanation = self.explain(status).await;
+        self.notices.extend(explanation);
         Ok(status)
+    }
+
+    /// Why the agent was ended, if `status` is that of a signal and the engine is behind it.
+    async fn explain(&self, status: u8) -> Option<String> {
+        if ![KILLED, TERMINATED, u8::MAX].contains(&status) {
+            return None;
+        }
+        let inspection = tokio::time::timeout(GRACE, self.process.container.inspect());
+        match inspection.await.ok()? {
+            Ok(found) => (status == KILLED && found["State"]["OOMKilled"] == true)
+                .then(|| "the agent ran out of memory; `limits memory=` raises the limit".into()),
+            Err(cause) => Some(format!(
+                "the session was ended from outside: {}",
+                cause.message
+            )),
+        }
     }
 
     pub(super) async fn freeze(&mut self, path: PathBuf) {
