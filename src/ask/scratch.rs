@@ -8,7 +8,7 @@ use crate::{
     error::Result,
     outbox::Outbox,
     store::{Lock, Store, remove_tree},
-    workspace::paths,
+    workspace::{Workspace, paths},
 };
 
 const LOCK: &str = "lock";
@@ -60,7 +60,8 @@ impl Scratch {
     }
 
     pub fn has_proposals(&self) -> bool {
-        Outbox::open(&self.store, &self.path()).is_ok_and(|outbox| !outbox.proposals.is_empty())
+        Outbox::find(&self.store, &Workspace::plain(self.path()))
+            .is_ok_and(|outbox| !outbox.proposals.is_empty())
     }
 }
 
