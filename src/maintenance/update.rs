@@ -262,6 +262,11 @@ impl Updater<'_, '_> {
         for tag in recipe.tags() {
             before.extend(self.image(tag)?.map(|image| (tag, image)));
         }
+        // The containerd image store of some Dockers deletes an image when a build takes its last name.
+        let spare_name = |image: &Image| format!("ramekin-previous:{}", image.short_id());
+        for (_, old) in &before {
+            cancellable(self.engine.move_tag(&spare_name(old), old))?;
+        }
         let accepted = self
             .ensure(recipe, rebuild)
             .and_then(|facts| accept(self, &facts));
@@ -269,6 +274,10 @@ impl Updater<'_, '_> {
             for (tag, old) in before.iter().rev() {
                 self.restore(tag, old)?;
             }
+        }
+        for (_, old) in before.iter().rev() {
+            // One that a session still runs on is left for pruning.
+            let _ = cancellable(self.engine.remove_image(&spare_name(old)));
         }
         accepted
     }

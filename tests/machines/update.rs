@@ -113,6 +113,30 @@ fn a_failed_update_leaves_the_old_agent_working() {
 
 #[test]
 #[ignore = "needs an engine"]
+fn an_update_is_undone_on_an_engine_that_keeps_no_image_without_a_name() {
+    let (_proxy, registry, host) = with_helper();
+    let docker = host.shell("command -v docker").run().raw_text();
+    let forgetful = format!(
+        r#"docker={}
+        tag=$(echo "$@" | grep -oE 'tag ramekin-(npm|for-helper):[^ ]+' | cut -c 5-)
+        old=$($docker image inspect --format '{{{{.Id}}}}' "$tag" 2>/dev/null) || exec $docker "$@"
+        $docker "$@" || exit
+        [ "$($docker image inspect --format '{{{{.RepoTags}}}}' "$old")" != [] ] || $docker rmi --no-prune "$old""#,
+        docker.trim()
+    );
+    host.write_script("../bin/docker", &forgetful);
+    update_helper(&host).success();
+    assert_eq!(
+        results(update_helper(&host).success()),
+        ["helper 1.0.0 1.0.0 current"]
+    );
+    registry.publish_program("2.0.0", "exit 1");
+    update_helper(&host).code(69);
+    assert_runs(&host, "1.0.0");
+}
+
+#[test]
+#[ignore = "needs an engine"]
 fn a_pinned_agent_stays_at_its_version() {
     let (_proxy, registry, host) = with_helper();
     let host = host.user_config(
