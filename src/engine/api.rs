@@ -8,7 +8,7 @@ use hyper::{Method, Request, Response, StatusCode, body::Incoming, header};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
 
-use super::{Engine, Streams};
+use super::{Engine, PATIENCE, Streams};
 use crate::error::{Error, Kind, Result};
 
 impl Engine {
@@ -25,6 +25,12 @@ impl Engine {
     ) -> Result<Option<Value>> {
         let response = self.send(self.request(method, path), body).await?;
         self.read(response).await
+    }
+
+    /// The answers to a command's first questions. An engine that has hung still takes connections.
+    pub(super) async fn promptly<T>(&self, questions: impl Future<Output = T>) -> Result<T> {
+        let answers = tokio::time::timeout(PATIENCE, questions).await;
+        answers.map_err(|cause| self.unreachable(&cause.into()))
     }
 
     /// Posts a request that turns the connection into a process's standard streams.

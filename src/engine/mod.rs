@@ -18,6 +18,7 @@ use std::{
     ffi::OsString,
     path::{Path, PathBuf},
     process::Stdio,
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,9 @@ pub use stream::{Channel, Streams};
 
 use crate::{error::Result, host::Host, store::Store};
 use endpoint::Endpoint;
+
+/// How long a plain question may take. A VM may have to wake first.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Engine {
@@ -63,7 +67,8 @@ impl Engine {
     /// The second half: finds Compose, and remembers all that is now known.
     pub async fn renew_compose(&mut self, host: &Host, store: &Store) -> Result<()> {
         probe::ask_compose(self, host).await?;
-        probe::remember(self, store)
+        probe::remember(self, store);
+        Ok(())
     }
 
     async fn locate(host: &Host, store: &Store) -> Result<Self> {

@@ -1,11 +1,11 @@
 //! Asking the engine and Compose what they are, once.
 
-use std::{os::unix::fs::MetadataExt, path::PathBuf, time::Duration};
+use std::{os::unix::fs::MetadataExt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Engine, endpoint};
+use super::{Engine, PATIENCE, endpoint};
 use crate::{
     error::{Kind, Result},
     host::{Host, User},
@@ -14,7 +14,6 @@ use crate::{
 };
 
 const OLDEST_COMPOSE: (u32, u32) = (2, 26);
-const PATIENCE: Duration = Duration::from_secs(20);
 const COMPOSE_HINT: &str = "ramekin needs Docker Compose 2.26 or later, with Podman too: https://docs.docker.com/compose/install/";
 
 /// Where Docker's CLI looks for plugins, after the user's own directories.
@@ -112,12 +111,13 @@ pub fn recall(engine: &mut Engine, host: &Host, store: &Store) -> bool {
     answer.map(|answer| engine.facts = answer.facts).is_some()
 }
 
-pub fn remember(engine: &Engine, store: &Store) -> Result<()> {
+/// If this cannot be written the engine is asked again, so that `prune` works on a full disk.
+pub fn remember(engine: &Engine, store: &Store) {
     let answer = Answer {
         stamp: stamp(engine),
         facts: engine.facts.clone(),
     };
-    write_json(&answer_file(engine, store), &answer)
+    let _ = write_json(&answer_file(engine, store), &answer);
 }
 
 pub async fn ask_engine(engine: &Engine) -> Result<Facts> {
@@ -128,9 +128,7 @@ pub async fn ask_engine(engine: &Engine) -> Result<Facts> {
             engine.get("/networks/bridge")
         )
     };
-    let (version, info, bridge) = tokio::time::timeout(PATIENCE, asked)
-        .await
-        .map_err(|cause| engine.unreachable(&cause.into()))?;
+    let (version, info, bridge) = engine.promptly(asked).await?;
     let (version, info) = (version?.unwrap_or_default(), info?.unwrap_or_default());
     let mut facts = Facts::read(&version, &info, engine.address(), std::env::consts::OS)?;
     facts.has_bridge = facts.podman || bridge?.is_some();

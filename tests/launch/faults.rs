@@ -4,7 +4,7 @@
 use super::engine::with_private_mounts;
 use super::socket::Socket;
 use super::teardown::assert_nothing_left;
-use crate::support::{Process, Signal, TestHost, docker, wait_until};
+use crate::support::{Output, Process, Signal, TestHost, docker, wait_until};
 
 /// What marks each request of a launch and its teardown, from the supervisor's first to its last.
 const STAGES: [&str; 6] = [
@@ -149,22 +149,45 @@ fn an_engine_that_shuts_down_is_named_as_the_reason_for_the_end() {
 
 #[test]
 #[ignore = "needs an engine"]
+fn an_engine_that_hangs_after_it_was_probed_is_given_up_on() {
+    let (host, socket) = Socket::before(borrowing_host());
+    assert_recovers(&host);
+    socket.hold("/images/");
+    host.session("true")
+        .run()
+        .code(69)
+        .stderr_has("does not answer");
+    socket.release();
+    assert_recovers(&host);
+}
+
+/// Runs ramekin with a copy of its store, on a disk of its own that has `pages` free.
+fn with_room(host: &TestHost, pages: u32, args: &str) -> Output {
+    let script = format!(
+        "set -e; (cd ~/.local/share; mount -t tmpfs -o size=4m none ~/.local/share
+        cp -r ramekin ~/.local/share; cd ~/.local/share
+        head -c {} /dev/zero >room; cat /dev/zero >filler 2>/dev/null || rm room)
+        exec ramekin {args}",
+        pages * 4096
+    );
+    with_private_mounts(host, &script).run()
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn prune_works_on_the_full_disk_that_it_is_advised_for() {
+    let host = TestHost::new();
+    host.write(host.store().join("format"), "1\n");
+    with_room(&host, 0, "prune").success();
+}
+
+#[test]
+#[ignore = "needs an engine"]
 fn a_disk_that_fills_at_any_point_of_the_launch_is_explained() {
     let host = borrowing_host();
     assert_recovers(&host);
-    let launch_with_room = |pages: u32| {
-        let script = format!(
-            "set -e; cd ~/.local/share; mount -t tmpfs -o size=4m none ~/.local/share
-            cp -r ramekin ~/.local/share; cd ~/.local/share
-            head -c {} /dev/zero >room; cat /dev/zero >filler 2>/dev/null || rm room
-            cd {:?}; exec ramekin -- -c true",
-            pages * 4096,
-            host.workspace()
-        );
-        with_private_mounts(&host, &script).run()
-    };
     for pages in 0.. {
-        let output = launch_with_room(pages);
+        let output = with_room(&host, pages, "-- -c true");
         assert_nothing_left(&host);
         assert_workspace_is_as_it_was(&host);
         // With room for everything, the launch gets as far as an engine that cannot see this disk.

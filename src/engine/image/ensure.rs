@@ -57,7 +57,8 @@ pub async fn ensure(
         .tags()
         .chain(recipe.foreign.iter().map(String::as_str))
         .collect();
-    let found = try_join_all(names.iter().map(|name| engine.image(name))).await?;
+    let asked = try_join_all(names.iter().map(|name| engine.image(name)));
+    let found = engine.promptly(asked).await??;
     let known = names
         .iter()
         .zip(found)
