@@ -27,7 +27,7 @@ pub fn run(context: &Context, Args { rebuild, trust }: Args) -> Result<u8> {
     let host = context.host.outside(&plan.workspace.root);
     let recipe = Recipe::new(&host, store, &plan)?;
     store.create()?;
-    let _images = Lease::take(&recipe, &plan)?;
+    let _images = Lease::take(store, &recipe, &plan)?;
     let mut progress = ProgressLine::default();
     let facts = session::cancellable(async {
         let engine = Engine::find(&host, store).await?;

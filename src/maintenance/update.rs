@@ -142,7 +142,7 @@ fn targets(engine: &Engine, resolver: &Resolver, request: &Request) -> Result<Ve
     targets.retain(|target| seen.insert(target.recipe.agent_tag().map(str::to_owned)));
     for target in &targets {
         // This counts as a use, or the next prune would remove what was just fetched.
-        Lease::take(&target.recipe, &target.plan)?;
+        Lease::take(resolver.store(), &target.recipe, &target.plan)?;
     }
     Ok(targets)
 }

@@ -64,7 +64,7 @@ impl Launch {
         // Before anything slow, so that a missing variable is not found after a long build.
         let secrets = Secrets::resolve(&host, &plan)?;
         let recipe = Recipe::new(&host, store, &plan)?;
-        let lease = Lease::take(&recipe, &plan)?;
+        let lease = Lease::take(store, &recipe, &plan)?;
         let (engine, image_facts) = cancellable(async {
             let engine = Engine::find(&host, store).await?;
             plan.warnings.extend(engine.admit(&host, store, &plan)?);

@@ -37,9 +37,16 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn take(recipe: &Recipe, plan: &Plan) -> Result<Self> {
+    pub fn take(store: &Store, recipe: &Recipe, plan: &Plan) -> Result<Self> {
+        // Runs without a workspace each get a passing directory in the store, and count as one use.
+        let (root, store_root) = (&plan.workspace.root, paths::resolve(store.root()));
+        let workspace = if root.starts_with(&store_root) {
+            store_root
+        } else {
+            root.clone()
+        };
         let record = serde_json::to_vec(&Record {
-            workspace: plan.workspace.root.clone(),
+            workspace,
             profile: plan.profile.value.clone(),
             tags: recipe.tags().map(Into::into).collect(),
         })?;
