@@ -32,11 +32,16 @@ const STEERING: &str = "include.* includeif.* extensions.* credential.* filter.*
     commit.template diff.external interactive.difffilter *command *cmd *editor *pager *path \
     *program *helper *hook *proxy *tool *.textconv *.driver *.uploadpack *.receivepack *.vcs";
 
+/// What fits those patterns and does none of that. git and git-lfs write some of these themselves.
+const NOT_STEERING: &str = "*.objectformat *.refstorage *.worktreeconfig core.quotepath \
+    lfs.repositoryformatversion *.access *.locksverify *.username *.usehttppath http.postbuffer \
+    http.version";
+
 /// Commands with no option that runs a program.
 const HARMLESS_COMMANDS: &str =
     "add branch checkout commit diff log reset restore show stash status switch tag";
 
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
 pub struct Entry {
     /// As git prints it: lower case but for the subsection.
     pub key: String,
@@ -84,8 +89,7 @@ impl Entry {
         }
         let command = self.is("submodule.*") && self.value.starts_with('!');
         let helper = self.is("*url *remote") && self.value.contains("::");
-        let format = self.is("*.objectformat *.refstorage *.worktreeconfig");
-        (self.is(STEERING) && !format) || command || helper
+        (self.is(STEERING) && !self.is(NOT_STEERING)) || command || helper
     }
 
     /// The file that this setting includes.
@@ -302,6 +306,10 @@ mod tests {
             ("branch.main.merge", "refs/heads/main", false),
             ("remote.fork.url", "https://example.com/a", false),
             ("user.name", "A", false),
+            ("core.quotepath", "false", false),
+            ("lfs.https://example.com/a.access", "basic", false),
+            ("lfs.customtransfer.a.path", "x", true),
+            ("credential.https://example.com.username", "a", false),
         ] {
             assert_eq!(Entry::new(key, value).steers(), steers, "{key} = {value}");
         }

@@ -4,7 +4,7 @@
 //! that first save, so it stands. After it the agent can write the file too, and nothing tells who
 //! did: settings that steer git are then undone, and the rest stand.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use notify::{
     EventKind,
@@ -108,6 +108,7 @@ impl ConfigFile {
         }
         let before = std::mem::replace(&mut self.accepted, contents.unwrap_or_default());
         let old = review.parse(&before).unwrap_or_default();
+        let old: HashSet<_> = old.iter().collect();
         let mut new = review.parse(&self.accepted).unwrap_or_default();
         new.retain(|entry| !old.contains(entry) && (entry.steers() || entry.is("*url")));
         messages.extend(new.iter().map(|entry| {

@@ -1,6 +1,7 @@
 //! Undoing what would steer the host's git, and keeping it for the user to look at.
 
 use std::{
+    collections::HashSet,
     io::Write,
     path::{Path, PathBuf},
 };
@@ -90,15 +91,17 @@ impl Review {
             place.replace(before)?;
             return Ok((Some(message), before.into()));
         };
+        let known: HashSet<_> = old.iter().collect();
         let own_checkout = |entry: &Entry| {
             let git_dir = path.parent().unwrap_or(path);
             entry.key == "core.worktree"
                 && Repository::git_dir_of(&git_dir.join(&entry.value))
                     .is_some_and(|it| it == git_dir)
         };
+        let safe = |entry: &Entry| known.contains(entry) || !entry.steers() || own_checkout(entry);
         let mut keys: Vec<_> = new
             .iter()
-            .filter(|entry| entry.steers() && !old.contains(entry) && !own_checkout(entry))
+            .filter(|entry| !safe(entry))
             .map(|entry| entry.key.as_str())
             .collect();
         keys.sort_unstable();
@@ -107,16 +110,15 @@ impl Review {
             return Ok((None, contents));
         }
         let repaired = self.reset(&contents, &keys, &old).ok().filter(|repaired| {
-            self.parse(repaired).is_ok_and(|left| {
-                let safe = |entry| old.contains(entry) || !entry.steers() || own_checkout(entry);
-                left != old && left.iter().all(safe)
-            })
+            self.parse(repaired)
+                .is_ok_and(|left| left != old && left.iter().all(safe))
         });
         let kept = self.keep(path, &contents);
         let repaired = repaired.unwrap_or_else(|| before.into());
         place.replace(&repaired)?;
         let message = format!(
-            "undid {} in {}, which would have steered git on this machine; that version is kept as {}",
+            "undid {} in {}, which would have steered git on this machine; if that was you, set it \
+             again from the version that is kept as {}",
             text::printable(&keys.join(", ")),
             self.workspace.show(path),
             kept?
