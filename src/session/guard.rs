@@ -2,6 +2,7 @@
 
 mod config_file;
 mod loans;
+mod newcomers;
 mod review;
 mod sentry;
 mod survey;
@@ -14,12 +15,14 @@ use std::{
 };
 
 use loans::Loans;
+use newcomers::Newcomers;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use review::Review;
 use sentry::Sentry;
 use survey::Survey;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use super::protocol::Order;
 use crate::{
     config::Layer,
     error::Result,
@@ -51,7 +54,8 @@ pub struct Guard {
 
 impl Guard {
     /// Call this before the container is created.
-    pub fn begin(host: &Host, store: &Store, plan: &Plan, session: &str) -> Result<Self> {
+    pub fn begin(host: &Host, store: &Store, order: &Order) -> Result<Self> {
+        let (plan, session) = (&order.plan, &order.id);
         let workspace = &plan.workspace;
         let git = Git::find(host, workspace);
         let review = Review::new(host, store, workspace, git.clone(), session);
@@ -65,7 +69,8 @@ impl Guard {
         masks::remember(store, &workspace.root, by_default.collect())?;
 
         let (alert, alerts) = unbounded_channel();
-        let mut sentry = Sentry::new(plan, review, alert);
+        let newcomers = Newcomers::watch(plan, order.mode.size().is_some());
+        let mut sentry = Sentry::new(plan, newcomers, review, alert);
         // A session that was killed may have left something to undo.
         sentry.check_controls();
         let (signals, received) = mpsc::channel();
@@ -80,8 +85,7 @@ impl Guard {
         })
     }
 
-    /// Each masked path as the host replaces or removes it, which takes the mask off. Only the first
-    /// call gets them.
+    /// Each path that should be hidden, as it comes into sight. Only the first call gets them.
     pub fn alerts(&mut self) -> UnboundedReceiver<PathBuf> {
         self.alerts.take().unwrap_or_else(|| unbounded_channel().1)
     }

@@ -16,19 +16,26 @@ use crate::{
     store::{self, Store},
 };
 
-/// The untracked `.env`, `.env.*` and `.envrc` files at the root. A symlink stands for the file that
-/// it leads to; outside the workspace, that is out of sight already.
-pub fn by_default(host: &Host, store: &Store, workspace: &Workspace) -> Result<BTreeSet<PathBuf>> {
-    let root = &workspace.root;
-    let mut files: BTreeSet<_> = paths::children(root)
+pub fn has_default_name(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str());
+    name.is_some_and(|name| matches!(name, ".env" | ".envrc") || name.starts_with(".env."))
+}
+
+/// The `.env`, `.env.*` and `.envrc` files at `root`. A symlink stands for the file that it leads
+/// to; outside the workspace, that is out of sight already.
+pub fn candidates(root: &Path) -> BTreeSet<PathBuf> {
+    paths::children(root)
         .iter()
-        .filter(|path| {
-            let name = path.file_name().and_then(|name| name.to_str());
-            name.is_some_and(|name| matches!(name, ".env" | ".envrc") || name.starts_with(".env."))
-        })
+        .filter(|path| has_default_name(path))
         .map(|path| paths::resolve(path))
         .filter(|path| path.starts_with(root) && path.is_file())
-        .collect();
+        .collect()
+}
+
+/// The [`candidates`] that are untracked.
+pub fn by_default(host: &Host, store: &Store, workspace: &Workspace) -> Result<BTreeSet<PathBuf>> {
+    let root = &workspace.root;
+    let mut files = candidates(root);
     if files.is_empty() || workspace.repository.is_none() {
         return Ok(files);
     }

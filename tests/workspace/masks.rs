@@ -1,6 +1,6 @@
 //! Files that the agent does not see.
 
-use super::{inside, prepared, sh, waiting};
+use super::{inside, prepared, resume, sh, waiting};
 
 #[test]
 #[ignore = "needs an engine"]
@@ -47,4 +47,35 @@ fn an_unattended_session_ends_when_the_host_replaces_a_masked_file() {
     let session = waiting(&host, &[], "cat .env");
     sh(&host, "sed -i s/s3cret/s3cret2/ .env");
     session.wait().failure().stderr_has(".env").lacks("s3cret");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_new_env_file_freezes_a_session_on_a_terminal_once_it_holds_something() {
+    let host = prepared("echo KEY= > .env.example; git add .; git commit -qm Example");
+    let script =
+        "cp .env.example .env; touch .env.local; echo A= > .env.sample; echo ready; read -r _";
+    let terminal = host.session(script).terminal();
+    terminal.wait_for("ready");
+    host.write(".env.local", "s3cret");
+    terminal.wait_for(".env.local");
+    terminal.wait_for("frozen");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_new_env_file_ends_an_unattended_session_that_cannot_have_made_it() {
+    let host = prepared("");
+    let session = waiting(&host, &["-r", "reviewer"], "cat .env");
+    host.write(".env", "s3cret");
+    session.wait().failure().stderr_has(".env").lacks("s3cret");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn an_unattended_agent_can_write_an_env_file_and_it_is_named() {
+    let host = prepared("");
+    resume(waiting(&host, &[], "echo PORT=1 > .env"))
+        .success()
+        .stderr_has(".env appeared during the session");
 }

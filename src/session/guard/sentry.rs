@@ -7,7 +7,9 @@ use std::{
 
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::{beneath, config_file::ConfigFile, review::Review, survey::Survey};
+use super::{
+    beneath, config_file::ConfigFile, newcomers::Newcomers, review::Review, survey::Survey,
+};
 use crate::{
     error::Result,
     plan::{MountKind, Plan},
@@ -44,6 +46,7 @@ impl Anchor {
 pub struct Sentry {
     pub has_events: bool,
     masks: Vec<Anchor>,
+    newcomers: Option<Newcomers>,
     protections: Vec<Anchor>,
     configs: Vec<ConfigFile>,
     /// Symlinks on the way to a control, and where they lead. Nothing can be mounted on a symlink.
@@ -58,7 +61,12 @@ pub struct Sentry {
 }
 
 impl Sentry {
-    pub fn new(plan: &Plan, review: Review, alerts: UnboundedSender<PathBuf>) -> Self {
+    pub fn new(
+        plan: &Plan,
+        newcomers: Option<Newcomers>,
+        review: Review,
+        alerts: UnboundedSender<PathBuf>,
+    ) -> Self {
         let masks = plan.mounts_of(MountKind::Mask);
         let mut sentry = Self {
             has_events: false,
@@ -70,6 +78,7 @@ impl Sentry {
                     identity: None,
                 }))
                 .collect(),
+            newcomers,
             protections: Vec::new(),
             configs: Vec::new(),
             links: Vec::new(),
@@ -138,7 +147,8 @@ impl Sentry {
 
     /// The directories in which a guarded path can change.
     pub fn directories(&self) -> Vec<PathBuf> {
-        let parents: BTreeSet<_> = self.paths().filter_map(|path| path.parent()).collect();
+        let mut parents: BTreeSet<_> = self.paths().filter_map(|path| path.parent()).collect();
+        parents.extend(self.newcomers.as_ref().map(|it| it.root.as_path()));
         parents
             .into_iter()
             .filter(|it| it.is_dir())
@@ -153,13 +163,22 @@ impl Sentry {
                 config.notice(event.kind);
             }
         }
+        let is_newcomer =
+            |path: &PathBuf| self.newcomers.as_ref().is_some_and(|it| it.includes(path));
         // An event with no path says that some were lost.
-        event.paths.is_empty() || self.paths().any(|path| event.paths.contains(path))
+        event.paths.is_empty()
+            || event.paths.iter().any(is_newcomer)
+            || self.paths().any(|path| event.paths.contains(path))
     }
 
     pub fn check_masks(&mut self) {
         for mask in self.masks.extract_if(.., |mask| mask.is_lost()) {
             let _ = self.alerts.send(mask.path);
+        }
+        if let Some(newcomers) = self.newcomers.as_mut().filter(|it| it.are_alarming) {
+            for path in newcomers.take() {
+                let _ = self.alerts.send(path);
+            }
         }
     }
 
@@ -199,6 +218,13 @@ impl Sentry {
     /// Everything that the user should know about the session's effect on the workspace.
     pub fn finish(mut self, survey: Option<Survey>) -> Vec<String> {
         self.check_controls();
+        let seen = self.newcomers.as_mut().map(Newcomers::take);
+        for path in seen.unwrap_or_default() {
+            self.tell(Ok(vec![format!(
+                "{} appeared during the session, so it was not hidden from the agent",
+                self.review.workspace.show(&path)
+            )]));
+        }
         let restored: Vec<_> = self
             .configs
             .iter()

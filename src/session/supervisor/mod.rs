@@ -164,9 +164,7 @@ impl<'a> Supervisor<'a> {
             std::mem::take(&mut order.secrets),
             &order.id,
         )?;
-        let guard = self
-            .guard
-            .insert(Guard::begin(host, store, plan, &order.id)?);
+        let guard = self.guard.insert(Guard::begin(host, store, order)?);
         let (home, notices) = Home::prepare(host, store, plan)?;
         let home = self.home.insert(home);
         for notice in notices {
