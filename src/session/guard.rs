@@ -1,11 +1,13 @@
 //! Looks after the workspace while a session has it: what mounts alone cannot do.
 
 mod config_file;
+mod gitlinks;
 mod loans;
 mod newcomers;
 mod review;
 mod sentry;
 mod survey;
+mod unreported;
 
 use std::{
     path::{Path, PathBuf},
@@ -21,6 +23,7 @@ use review::Review;
 use sentry::Sentry;
 use survey::Survey;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use unreported::Unreported;
 
 use super::protocol::Order;
 use crate::{
@@ -47,6 +50,7 @@ enum Signal {
 pub struct Guard {
     loans: Loans,
     survey: Option<Survey>,
+    unreported: Unreported,
     signals: mpsc::Sender<Signal>,
     watching: JoinHandle<Sentry>,
     alerts: Option<UnboundedReceiver<PathBuf>>,
@@ -73,12 +77,21 @@ impl Guard {
         let mut sentry = Sentry::new(plan, newcomers, review, alert);
         // A session that was killed may have left something to undo.
         sentry.check_controls();
+        let unreported = Unreported::new(store, workspace, session);
+        let mut survey = None;
+        if is_writable(plan) {
+            if let Some(began) = unreported.take_over(store)? {
+                sentry.catch_up(Survey::start(plan, began));
+            }
+            survey = Some(Survey::start(plan, sentry.began));
+        }
         let (signals, received) = mpsc::channel();
         let watcher = watch(&sentry.directories(), signals.clone());
         sentry.has_events = watcher.is_some();
         Ok(Self {
             loans,
-            survey: Survey::start(plan),
+            survey,
+            unreported,
             signals,
             watching: thread::spawn(move || keep_watch(sentry, watcher, &received)),
             alerts: Some(alerts),
@@ -97,6 +110,7 @@ impl Guard {
             Ok(sentry) => sentry.finish(self.survey),
             Err(_) => vec!["the watch on the workspace failed; check `git config --list`".into()],
         };
+        self.unreported.clear();
         if let Err(error) = self.loans.give_back() {
             messages.push(format!("could not tidy the workspace: {error}"));
         }
@@ -150,6 +164,12 @@ fn keep_watch(
     // Closing a watch takes the kernel some milliseconds, which the exit need not wait for.
     thread::spawn(move || drop(watcher));
     sentry
+}
+
+/// Whether the agent can write any of the real workspace.
+fn is_writable(plan: &Plan) -> bool {
+    let mut shown = plan.mounts_of(MountKind::Workspace);
+    plan.isolated.is_none() && shown.any(|mount| mount.writable)
 }
 
 /// Where the host has what the container would see at `target` if nothing were mounted there.

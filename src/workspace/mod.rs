@@ -100,6 +100,13 @@ impl Workspace {
         crate::text::printable(&shown.to_string_lossy())
     }
 
+    /// Whether `path` is in the workspace or in its git directory.
+    pub fn reaches(&self, path: &Path) -> bool {
+        let repository = self.repository.as_ref();
+        path.starts_with(&self.root)
+            || repository.is_some_and(|it| path.starts_with(&it.common_dir))
+    }
+
     fn refusal(&self, host: &Host) -> Option<String> {
         if self.start.to_str().is_none() {
             return Some("Docker takes only paths that are UTF-8".into());

@@ -188,3 +188,46 @@ fn the_hosts_first_save_of_the_config_stands_whatever_it_sets() {
         .stderr_has("core.editor was set in .git/config");
     assert_eq!(host.git(["config", "core.editor"]), "nano");
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_new_submodule_is_made_safe_while_the_session_runs() {
+    let host = prepared("");
+    let script =
+        "git init -q nested; git -C nested commit -q --allow-empty -m x; git add nested 2>/dev/null
+        for round in 1 2; do
+            git -C nested config core.fsmonitor false
+            while grep -q fsmonitor nested/.git/config; do sleep 0.05; done
+        done";
+    inside(&host, script).stderr_has("undid core.fsmonitor in nested/.git/config");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn the_next_session_makes_the_report_of_one_that_was_killed() {
+    let host = prepared("mkdir .idea; echo 1 > .idea/same.xml");
+    let script = "mkdir .vscode; echo 1 > .vscode/tasks.json
+        git init -q nested; git -C nested config core.pager x; echo ready; read -r _";
+    let session = host.session(script).spawn();
+    session.wait_for_stdout("ready");
+    host.kill_processes();
+    session.wait();
+    inside(&host, "refused 'grep pager nested/.git/config'")
+        .stderr_has("an earlier session that was killed")
+        .stderr_has(".vscode/tasks.json")
+        .lacks("same.xml");
+    inside(&host, "true").lacks("unasked");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn an_index_that_hangs_git_stops_neither_the_watch_nor_the_exit() {
+    let host = prepared("");
+    let script = "rm -f .git/index; mkfifo .git/index
+        for round in 1 2; do
+            echo ../elsewhere > .git/commondir; while [ -e .git/commondir ]; do sleep 0.05; done
+        done";
+    inside(&host, script).stderr_has("`git ls-files` does not finish");
+    // That git is still waiting for a writer.
+    sh(&host, ": <> .git/index");
+}

@@ -55,7 +55,7 @@ fn a_new_env_file_freezes_a_session_on_a_terminal_once_it_holds_something() {
     let host = prepared("echo KEY= > .env.example; git add .; git commit -qm Example");
     let script =
         "cp .env.example .env; touch .env.local; echo A= > .env.sample; echo ready; read -r _";
-    let terminal = host.session(script).terminal();
+    let mut terminal = host.session(script).terminal();
     terminal.wait_for("ready");
     host.write(".env.local", "s3cret");
     terminal.wait_for(".env.local");

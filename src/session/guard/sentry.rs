@@ -3,12 +3,19 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{
-    beneath, config_file::ConfigFile, newcomers::Newcomers, review::Review, survey::Survey,
+    beneath,
+    config_file::ConfigFile,
+    gitlinks::Gitlinks,
+    is_writable,
+    newcomers::Newcomers,
+    review::Review,
+    survey::{self, Survey},
 };
 use crate::{
     error::Result,
@@ -45,10 +52,12 @@ impl Anchor {
 
 pub struct Sentry {
     pub has_events: bool,
+    pub began: SystemTime,
     masks: Vec<Anchor>,
     newcomers: Option<Newcomers>,
     protections: Vec<Anchor>,
     configs: Vec<ConfigFile>,
+    gitlinks: Option<Gitlinks>,
     /// Symlinks on the way to a control, and where they lead. Nothing can be mounted on a symlink.
     links: Vec<(PathBuf, PathBuf)>,
     /// Files that must not appear. Making them beforehand, to mount on, would upset git.
@@ -68,8 +77,19 @@ impl Sentry {
         alerts: UnboundedSender<PathBuf>,
     ) -> Self {
         let masks = plan.mounts_of(MountKind::Mask);
+        let repository = plan
+            .workspace
+            .repository
+            .clone()
+            .filter(|_| is_writable(plan));
         let mut sentry = Self {
             has_events: false,
+            began: SystemTime::now(),
+            gitlinks: review
+                .git
+                .clone()
+                .zip(repository)
+                .map(|(git, it)| Gitlinks::new(git, it)),
             masks: masks
                 .filter_map(|mask| beneath(plan, &mask.target))
                 .map(Anchor::new)
@@ -201,6 +221,11 @@ impl Sentry {
         for config in &mut self.configs {
             outcomes.push(config.check(review, self.has_events));
         }
+        for git_dir in self.gitlinks.iter_mut().flat_map(Gitlinks::changed) {
+            if review.workspace.reaches(&git_dir) && survey::is_new(&git_dir, self.began) {
+                outcomes.push(review.disarm(&git_dir));
+            }
+        }
         for lost in self.protections.extract_if(.., |anchor| anchor.is_lost()) {
             if lost.path.exists() {
                 outcomes.push(Ok(vec![format!(
@@ -233,17 +258,40 @@ impl Sentry {
         for outcome in restored {
             self.tell(outcome);
         }
-        let Some(survey) = survey else {
-            return self.messages;
-        };
-        let findings = survey.finish(self.review.git.as_ref(), &self.exposed);
+        if let Some(survey) = survey {
+            let exposed = std::mem::take(&mut self.exposed);
+            self.conclude(survey, &exposed, "these files changed");
+        }
+        self.messages
+    }
+
+    /// Does what a killed session would have done at its exit.
+    pub fn catch_up(&mut self, survey: Survey) {
+        if let Some(gitlinks) = &mut self.gitlinks {
+            gitlinks.distrust();
+        }
+        let configs: Vec<_> = self.configs.iter().map(|it| it.path.clone()).collect();
+        self.conclude(
+            survey,
+            &configs,
+            "these files changed during or after an earlier session that was killed",
+        );
+    }
+
+    fn conclude(&mut self, survey: Survey, exposed: &[PathBuf], heading: &str) {
+        if let Some(Err(error)) = self.gitlinks.as_mut().map(Gitlinks::settle) {
+            self.tell(Err(error));
+        }
+        let gitlinks = self.gitlinks.as_ref().map_or(&[][..], |it| &it.work_trees);
+        let findings = survey.finish(gitlinks, exposed);
         for git_dir in &findings.new_git_dirs {
             let outcome = self.review.disarm(git_dir);
             self.tell(outcome);
         }
         if !findings.changed.is_empty() {
-            let mut lines =
-                vec!["these files changed, and tools on this machine act on them unasked:".into()];
+            let mut lines = vec![format!(
+                "{heading}, and tools on this machine act on them unasked:"
+            )];
             let named = findings.changed.iter().take(MAX_NAMED);
             lines.extend(named.map(|path| self.review.workspace.show(path)));
             // The rest are named too, by directory, so that a flood cannot hide one.
@@ -256,7 +304,6 @@ impl Sentry {
             );
             self.messages.push(lines.join("\n  "));
         }
-        self.messages
     }
 
     fn tell(&mut self, outcome: Result<Vec<String>>) {

@@ -13,13 +13,9 @@ use std::{
 };
 
 use crate::{
-    plan::{MountKind, Plan},
+    plan::Plan,
     text,
-    workspace::{
-        Repository, Workspace,
-        git::{Git, fields},
-        paths, unasked,
-    },
+    workspace::{Repository, Workspace, paths, unasked},
 };
 
 /// What steers git in a git directory that has no read-only mounts.
@@ -41,12 +37,8 @@ pub struct Findings {
 pub struct Survey(JoinHandle<Listing>);
 
 impl Survey {
-    /// `None` if the agent cannot write to the workspace.
-    pub fn start(plan: &Plan) -> Option<Self> {
-        let mut shown = plan.mounts_of(MountKind::Workspace);
-        if plan.isolated.is_some() || !shown.any(|mount| mount.writable) {
-            return None;
-        }
+    /// Looks for what changes, or has changed, since `began`.
+    pub fn start(plan: &Plan, began: SystemTime) -> Self {
         let covered = plan
             .mounts
             .iter()
@@ -58,7 +50,7 @@ impl Survey {
         let git_dirs = &plan.workspace.controls.git_dirs;
         let mut listing = Listing {
             workspace: plan.workspace.clone(),
-            began: SystemTime::now(),
+            began,
             skipped: covered
                 .map(|mount| &mount.target)
                 .chain(git_dirs)
@@ -69,18 +61,18 @@ impl Survey {
             before: BTreeMap::new(),
             git_dirs: BTreeSet::new(),
         };
-        Some(Self(thread::spawn(move || {
+        Self(thread::spawn(move || {
             // On Linux a priority is a thread's own, and the launch should come first.
             #[cfg(target_os = "linux")]
             let _ = rustix::process::nice(10);
             listing.walk(listing.workspace.root.clone());
             listing.remember();
             listing
-        })))
+        }))
     }
 
-    /// `exposed` are read-only paths that lost their mounts.
-    pub fn finish(self, git: Option<&Git>, exposed: &[PathBuf]) -> Findings {
+    /// `gitlinks` are the index's submodules, and `exposed` are read-only paths that lost their mounts.
+    pub fn finish(self, gitlinks: &[PathBuf], exposed: &[PathBuf]) -> Findings {
         let mut listing = self
             .0
             .join()
@@ -90,7 +82,7 @@ impl Survey {
             .filter(|(path, inode)| listing.is_stale(path, **inode))
             .map(|(path, _)| path.clone())
             .collect();
-        let ordinary: Vec<_> = stale
+        let ordinary: HashSet<_> = stale
             .iter()
             .filter(|it| !listing.git_dirs.contains(*it))
             .cloned()
@@ -109,7 +101,7 @@ impl Survey {
                 .filter(|file| listing.touched(file));
             listing.files.extend(files.collect::<Vec<_>>());
         }
-        listing.follow_git(git);
+        listing.follow_git(gitlinks);
         listing.findings(&ordinary)
     }
 }
@@ -214,11 +206,12 @@ impl Listing {
     }
 
     /// Adds the git directories that the host's git can be led to, wherever they are.
-    fn follow_git(&mut self, git: Option<&Git>) {
+    fn follow_git(&mut self, gitlinks: &[PathBuf]) {
         let pointers = self.files.iter().filter(|file| file.ends_with(".git"));
-        let mut work_trees: Vec<_> = pointers
+        let work_trees: Vec<_> = pointers
             .filter_map(|file| file.parent())
             .map(PathBuf::from)
+            .chain(gitlinks.iter().cloned())
             .collect();
         let mut git_dirs: Vec<_> = self.git_dirs.iter().cloned().collect();
         if let Some(repository) = &self.workspace.repository {
@@ -226,17 +219,8 @@ impl Listing {
                 repository
                     .control_dirs()
                     .into_iter()
-                    .filter(|dir| self.is_new(dir)),
+                    .filter(|dir| is_new(dir, self.began)),
             );
-            // `git status` runs git in whatever the index calls a submodule.
-            if let Some(git) = git.filter(|_| self.touched(&repository.git_dir.join("index"))) {
-                let index = git.run(["ls-files", "--stage", "-z"]).unwrap_or_default();
-                let gitlinks = fields(&index).filter(|entry| entry.starts_with(b"160000"));
-                let names =
-                    gitlinks.filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1));
-                work_trees
-                    .extend(names.map(|name| repository.work_tree.join(paths::from_bytes(name))));
-            }
         }
         git_dirs.extend(
             work_trees
@@ -248,14 +232,14 @@ impl Listing {
             .filter_map(|dir| Repository::common_dir_of(dir))
             .collect();
         for git_dir in git_dirs.into_iter().chain(common) {
-            if self.in_reach(&git_dir) {
+            if self.workspace.reaches(&git_dir) {
                 self.add_git_dir(git_dir);
             }
         }
     }
 
     /// `ordinary` are directories that were no git directories when they were first listed.
-    fn findings(self, ordinary: &[PathBuf]) -> Findings {
+    fn findings(self, ordinary: &HashSet<PathBuf>) -> Findings {
         let changed = self.files.iter().filter(|file| {
             let (then, now) = (self.before.get(*file), self.digest(file));
             // One that was not there before may have come, untouched, with a directory that was moved.
@@ -273,16 +257,10 @@ impl Listing {
             new_git_dirs: self
                 .git_dirs
                 .iter()
-                .filter(|dir| self.is_new(dir) || ordinary.contains(dir))
+                .filter(|dir| is_new(dir, self.began) || ordinary.contains(*dir))
                 .cloned()
                 .collect(),
         }
-    }
-
-    fn in_reach(&self, path: &Path) -> bool {
-        let repository = self.workspace.repository.as_ref();
-        path.starts_with(&self.workspace.root)
-            || repository.is_some_and(|it| path.starts_with(&it.common_dir))
     }
 
     /// Covers a symlink and what it leads to. Of a file that cannot be read, only its time is known.
@@ -290,7 +268,7 @@ impl Listing {
         let found = fs_err::symlink_metadata(file).ok()?;
         let destination = paths::resolve(file);
         let contents = match paths::read_small(&destination) {
-            _ if !self.in_reach(&destination) => Vec::new(),
+            _ if !self.workspace.reaches(&destination) => Vec::new(),
             Ok(contents) => contents,
             Err(_) => format!("{}.{}", found.ctime(), found.ctime_nsec()).into(),
         };
@@ -316,9 +294,9 @@ impl Listing {
             + Duration::from_nanos(found.ctime_nsec().unsigned_abs());
         SystemTime::UNIX_EPOCH + since_epoch >= self.began
     }
+}
 
-    fn is_new(&self, path: &Path) -> bool {
-        let born = fs_err::symlink_metadata(path).and_then(|found| found.created());
-        born.is_ok_and(|born| born >= self.began)
-    }
+pub fn is_new(path: &Path, since: SystemTime) -> bool {
+    let born = fs_err::symlink_metadata(path).and_then(|found| found.created());
+    born.is_ok_and(|born| born >= since)
 }
