@@ -4,7 +4,6 @@
 //! snapshot of how that tree began. The tree is only ever read as plain files: git never runs in it.
 
 mod apply;
-
 mod files;
 mod history;
 mod merge;
@@ -21,6 +20,7 @@ mod work;
 use std::{
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    thread,
     time::Duration,
 };
 
@@ -101,15 +101,16 @@ impl Copy {
 
     fn fill(&self, host: &Host) -> Result<()> {
         let workspace = self.workspace();
-        let (git, refs) = match &workspace.repository {
-            Some(repository) => {
-                let git = Git::require(host, workspace)?;
-                let refs = seed::git_dir(&git, repository, &self.tree(), &self.record.masks)?;
-                (Some(git), refs)
-            }
-            None => (None, refs::Refs::default()),
+        let Some(repository) = &workspace.repository else {
+            Snapshot::take(self, None, || Ok(refs::Refs::default()))?;
+            return self.save();
         };
-        Snapshot::take(self, git.as_ref(), refs)?;
+        let git = Git::require(host, workspace)?;
+        thread::scope(|scope| {
+            let seeding =
+                scope.spawn(|| seed::git_dir(&git, repository, &self.tree(), &self.record.masks));
+            Snapshot::take(self, Some(&git), || snapshot::joined(seeding))
+        })?;
         self.save()
     }
 

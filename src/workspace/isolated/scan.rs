@@ -8,11 +8,7 @@ use std::{
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::{
-    Change, Copy,
-    snapshot::{Entry, Snapshot},
-    version::{Stamp, Version},
-};
+use super::{Change, Copy, snapshot::Snapshot, version::Version};
 use crate::{
     error::{Kind, Result},
     host::Host,
@@ -91,9 +87,11 @@ pub fn scan(
         .iter()
         .filter(|(_, kind)| *kind == Control::GitConfig);
     let entries = snapshot.entries.iter().enumerate();
+    let tree = Folder::open(&copy.tree())?;
     let mut scanner = Scanner {
         copy,
         snapshot,
+        untouched: snapshot.untouched(&tree),
         unvisited: entries
             .map(|(index, (name, _))| (name.path(), index))
             .collect(),
@@ -124,7 +122,7 @@ pub fn scan(
         .join(&b'\n');
         scanner.rules.push(rules(Path::new(""), &patterns));
     }
-    scanner.visit(&Folder::open(&copy.tree())?, Path::new(""), false)?;
+    scanner.visit(&tree, Path::new(""), false)?;
     for (path, index) in std::mem::take(&mut scanner.unvisited) {
         if scanner.has_seen_enough() {
             break;
@@ -140,6 +138,8 @@ pub fn scan(
 struct Scanner<'a> {
     copy: &'a Copy,
     snapshot: &'a Snapshot,
+    /// By index in the snapshot.
+    untouched: Vec<bool>,
     unvisited: HashMap<&'a Path, usize>,
     committed: HashSet<&'a Path>,
     /// git's own files, where they lie in the work tree.
@@ -179,15 +179,14 @@ impl Scanner<'_> {
                 self.found.left_behind.push(path);
                 continue;
             }
-            let Some(found) = folder.metadata(&name)? else {
-                continue;
-            };
             let origin = self.unvisited.remove(path.as_path());
-            if let Some((_, Entry::File(_, stamp, _))) = origin.map(|it| &self.snapshot.entries[it])
-                && *stamp == Stamp::of(&found)
-            {
+            if origin.is_some_and(|index| self.untouched[index]) {
                 continue;
             }
+            let Some(found) = folder.metadata(&name)? else {
+                self.record(path, origin, None, false)?;
+                continue;
+            };
             let known = origin.is_some() || self.committed.contains(path.as_path());
             let ignored =
                 (found.is_dir() || !known) && (all_ignored || self.ignores(&path, found.is_dir()));

@@ -66,11 +66,10 @@ pub enum Contents {
 type Batches = BTreeMap<PathBuf, BTreeSet<OsString>>;
 
 impl Snapshot {
-    /// Copies the workspace's files into the copy's tree.
-    pub fn take(copy: &Copy, git: Option<&Git>, refs: Refs) -> Result<()> {
+    /// Copies the workspace's files into the copy's tree. The `refs` are not needed until the end.
+    pub fn take(copy: &Copy, git: Option<&Git>, refs: impl FnOnce() -> Result<Refs>) -> Result<()> {
         let root = &copy.workspace().root;
-        let threads = thread::available_parallelism().map_or(1, NonZero::get);
-        let mut copiers = (0..threads.min(MAX_THREADS))
+        let mut copiers = (0..threads())
             .map(|part| Copier::new(copy, part))
             .collect::<Result<Vec<_>>>()?;
         // A git directory with another name than `.git` is listed like any other.
@@ -112,7 +111,7 @@ impl Snapshot {
                 .map(|path| (Name::new(path), Entry::Directory)),
         );
         let snapshot = Self {
-            refs,
+            refs: refs()?,
             entries,
             directory: PathBuf::new(),
         };
@@ -135,6 +134,32 @@ impl Snapshot {
         Ok(Self {
             directory: copy.directory.clone(),
             ..snapshot
+        })
+    }
+
+    /// For each entry, whether it is a file that nothing has touched since it was copied into `tree`.
+    pub fn untouched(&self, tree: &Folder) -> Vec<bool> {
+        let check = |entries: &[(Name, Entry)]| {
+            let mut verdicts = Vec::with_capacity(entries.len());
+            for siblings in entries.chunk_by(|a, b| a.0.path().parent() == b.0.path().parent()) {
+                let folder = siblings[0]
+                    .0
+                    .path()
+                    .parent()
+                    .and_then(|it| tree.below(it).ok());
+                let now = |name: &Name| folder.as_ref()?.metadata(name.path().file_name()?).ok()?;
+                verdicts.extend(siblings.iter().map(|(name, entry)| {
+                    matches!(entry, Entry::File(_, then, _) if now(name).is_some_and(|it| Stamp::of(&it) == *then))
+                }));
+            }
+            verdicts
+        };
+        thread::scope(|scope| {
+            let shares = self.entries.chunks(self.entries.len() / threads() + 1);
+            let workers: Vec<_> = shares
+                .map(|share| scope.spawn(move || check(share)))
+                .collect();
+            workers.into_iter().flat_map(joined).collect()
         })
     }
 
@@ -163,6 +188,18 @@ impl Snapshot {
         fs_err::File::open(saved_file(&self.directory, part))?.read_exact_at(&mut text, offset)?;
         Ok(Some(text))
     }
+}
+
+fn threads() -> usize {
+    thread::available_parallelism()
+        .map_or(1, NonZero::get)
+        .min(MAX_THREADS)
+}
+
+pub fn joined<T>(worker: thread::ScopedJoinHandle<T>) -> T {
+    worker
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn saved_file(directory: &Path, part: usize) -> PathBuf {
@@ -216,11 +253,7 @@ fn copy_all(copiers: &mut [Copier], batches: Batches) -> Result<Vec<PathBuf>> {
             .collect();
         let mut directories = Vec::new();
         for worker in workers {
-            directories.append(
-                &mut worker
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-            );
+            directories.append(&mut joined(worker)?);
         }
         Ok(directories)
     })
