@@ -1,6 +1,7 @@
 //! Files that the agent does not see.
 
 use super::{inside, prepared, resume, sh, waiting};
+use crate::support::Signal;
 
 #[test]
 #[ignore = "needs an engine"]
@@ -58,8 +59,9 @@ fn a_new_env_file_freezes_a_session_on_a_terminal_once_it_holds_something() {
     let mut terminal = host.session(script).terminal();
     terminal.wait_for("ready");
     host.write(".env.local", "s3cret");
-    terminal.wait_for(".env.local");
-    terminal.wait_for("frozen");
+    terminal.wait_for(".env.local").wait_for("frozen");
+    terminal.signal(Signal::TERM);
+    terminal.wait();
 }
 
 #[test]

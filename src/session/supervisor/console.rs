@@ -27,7 +27,7 @@ const HOST_CHOICES: [(&str, Answer); 4] = [
 
 pub enum Question {
     Host(gateway::Question),
-    /// The host replaced this masked file, and the container is paused.
+    /// This file should be masked and is not, and the container is paused.
     Mask(PathBuf),
 }
 
@@ -194,8 +194,8 @@ impl Question {
                 now,
             ),
             Self::Mask(path) => Dialog::new(
-                format!("{} is no longer hidden, so the session is frozen", path.display()),
-                "The file was replaced on the host, which lifts its mask. A new session hides it again, \
+                format!("{} is not hidden, so the session is frozen", path.display()),
+                "The file was created or replaced just now, so no mask covers it. A new session hides it, \
                  and the agent's history is kept."
                     .into(),
                 vec!["End the session".into(), "Carry on, and let the agent read the file".into()],

@@ -6,9 +6,10 @@ use bytes::Bytes;
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::{
     io::AsyncWriteExt,
-    sync::{Semaphore, mpsc},
+    sync::{Mutex, Semaphore, mpsc},
     task::JoinSet,
 };
+use tokio_util::io::InspectReader;
 
 use super::{
     clients::{ClientId, Clients},
@@ -35,6 +36,7 @@ const OUTPUT_BUFFER_BYTES: u32 = 1 << 20;
 /// More than the engine and the pipes can hold of a stopped container's output.
 const REMAINDER_BYTES: usize = 16 << 20;
 const SLOW_READER: Duration = Duration::from_millis(300);
+const RELAY_PATIENCE: Duration = Duration::from_secs(5);
 const INPUT_QUEUE: usize = 16;
 const RELAY_RESTART_DELAY: Duration = Duration::from_millis(100);
 
@@ -49,6 +51,8 @@ pub struct Process {
     pub input: mpsc::Sender<Input>,
     /// They end when this is dropped.
     pub tasks: JoinSet<()>,
+    /// Held while a relay starts.
+    relay_starting: Arc<Mutex<()>>,
 }
 
 pub fn entry_script() -> (String, String) {
@@ -136,6 +140,7 @@ pub async fn start(
         container,
         input,
         tasks: JoinSet::new(),
+        relay_starting: Arc::default(),
     };
     process.carry(streams, queue, events);
     let services = Services::new(order, instance, file, project.values);
@@ -175,16 +180,27 @@ impl Process {
     /// Keeps a relay running in the container, and the gateway serving it.
     pub fn relay(&mut self, gateway: Gateway) {
         let container = self.container.clone();
+        let starting = self.relay_starting.clone();
         self.tasks.spawn(async move {
             loop {
+                let mut turn = Some(starting.lock().await);
                 // However the tunnel ended, the cure is a new relay.
                 if let Ok(streams) = container.exec(&gateway.relay_command()).await {
                     let (reader, writer) = streams.into_pipes();
+                    let reader = InspectReader::new(reader, |_| turn = None);
                     let _ = gateway.serve(reader, writer).await;
                 }
+                drop(turn);
                 tokio::time::sleep(RELAY_RESTART_DELAY).await;
             }
         });
+    }
+
+    /// Whether the container could be paused. One that is paused while runc starts a command in it
+    /// can be neither resumed nor removed, so this waits for a starting relay's first bytes.
+    pub async fn pause(&self) -> bool {
+        let turn = tokio::time::timeout(RELAY_PATIENCE, self.relay_starting.lock()).await;
+        turn.is_ok() && self.container.pause().await.is_ok()
     }
 
     /// Asks something of the engine without waiting. It fails only if the container has just ended.

@@ -71,7 +71,7 @@ impl Session<'_> {
 
     pub(super) async fn freeze(&mut self, path: PathBuf) {
         let frozen = match &self.console {
-            Some(console) => console.is_frozen() || self.process.container.pause().await.is_ok(),
+            Some(console) => console.is_frozen() || self.process.pause().await,
             None => false,
         };
         if frozen && self.stopping.is_none() {
@@ -108,7 +108,7 @@ impl Session<'_> {
 pub(super) fn mask_lost(path: &Path) -> Error {
     Kind::Conflict
         .error(format!(
-            "the session was ended: {} was replaced on the host, which lifts its mask",
+            "the session was ended: {} was created or replaced, and no mask covers it",
             path.display()
         ))
         .hint("start again to hide it; the agent's work and history are kept")

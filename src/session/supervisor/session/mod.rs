@@ -71,7 +71,7 @@ impl Output {
 
 /// What a session keeps an eye on besides its container and its clients.
 pub struct Watched<'a> {
-    /// The masked paths that the host has replaced.
+    /// The paths that should be masked and are not.
     pub alerts: mpsc::UnboundedReceiver<PathBuf>,
     pub home: &'a mut Home,
     pub gateway: Option<Gateway>,
