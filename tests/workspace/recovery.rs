@@ -86,3 +86,20 @@ fn a_kill_among_the_renames_leaves_every_file_whole() {
     host.ramekin(["apply"]).run();
     assert_eq!(contents(host.workspace()), theirs);
 }
+
+#[test]
+fn a_damaged_record_leads_to_its_work_and_blocks_no_other_copy() {
+    let host = prepared_here("");
+    let tree = work_in_copy(&host, "one", &[], "touch a");
+    work_in_copy(&host, "two", &[], "touch b");
+    fs_err::write(tree.with_file_name("record.json"), "").unwrap();
+    host.ramekin(["apply"])
+        .run()
+        .code(74)
+        .stderr_has("take the work from")
+        .lacks("move it aside");
+    host.ramekin(["apply", "two"])
+        .run()
+        .stdout_is("added     b\n");
+    assert!(tree.join("a").exists());
+}

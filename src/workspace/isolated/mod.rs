@@ -123,16 +123,15 @@ impl Copy {
         })
     }
 
-    /// The copies of every workspace, oldest first.
-    pub fn list(store: &Store) -> Result<Vec<Self>> {
-        Self::list_in(&paths::children(&store.workspaces()))
-    }
-
-    fn list_in(workspaces: &[PathBuf]) -> Result<Vec<Self>> {
+    /// Oldest first. Only those whose id starts with `prefix` are read, so a damaged one blocks no other.
+    fn list_in(workspaces: &[PathBuf], prefix: &str) -> Result<Vec<Self>> {
         let mut copies = Vec::new();
         for workspace in workspaces {
             for directory in paths::children(&paths::resolve(&shelf(workspace))) {
-                copies.extend(Self::read(&directory)?);
+                let id = directory.file_name().unwrap_or_default();
+                if id.as_encoded_bytes().starts_with(prefix.as_bytes()) {
+                    copies.extend(Self::read(&directory)?);
+                }
             }
         }
         copies.sort_by_key(|copy| copy.record.created);
@@ -142,9 +141,7 @@ impl Copy {
     /// The copies that a user may mean: those whose id starts with `session`, or else this workspace's.
     pub fn matching(host: &Host, store: &Store, session: Option<&str>) -> Result<Vec<Self>> {
         if let Some(prefix) = session.filter(|prefix| !prefix.is_empty()) {
-            let mut copies = Self::list(store)?;
-            copies.retain(|copy| copy.id().starts_with(prefix));
-            return Ok(copies);
+            return Self::list_in(&paths::children(&store.workspaces()), prefix);
         }
         // A session that was given a DIR has that as its workspace, whatever repository is around it.
         let located = Workspace::locate(host, None)?;
@@ -153,14 +150,20 @@ impl Copy {
             .ancestors()
             .take_while(|it| it.starts_with(&located.root));
         let shelves: Vec<_> = candidates.map(|root| store.workspace(root)).collect();
-        Self::list_in(&shelves)
+        Self::list_in(&shelves, "")
     }
 
     fn read(directory: &Path) -> Result<Option<Self>> {
         if !directory.is_dir() {
             return Ok(None);
         }
-        let record = store::read_json(&directory.join("record.json"))?;
+        // Without its record a copy counts as abandoned, so moving that aside is no way out.
+        let record = store::read_json(&directory.join("record.json")).map_err(|error| {
+            error.hint(format!(
+                "take the work from {0}/tree, then delete {0}; other sessions can be named by id meanwhile",
+                directory.display()
+            ))
+        })?;
         Ok(record.map(|record| Self {
             directory: directory.into(),
             record,

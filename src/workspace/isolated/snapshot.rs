@@ -123,14 +123,15 @@ impl Snapshot {
 
     pub fn load(copy: &Copy) -> Result<Self> {
         let path = copy.directory.join("snapshot.json");
-        let snapshot = store::read_json(&path)?.ok_or_else(|| {
-            Kind::Io
-                .error(format!("{} is missing", path.display()))
-                .hint(format!(
+        let missing = || Kind::Io.error(format!("{} is missing", path.display()));
+        let snapshot = store::read_json(&path)
+            .and_then(|snapshot| snapshot.ok_or_else(missing))
+            .map_err(|error| {
+                error.hint(format!(
                     "the session's files are in {}",
                     copy.tree().display()
                 ))
-        })?;
+            })?;
         Ok(Self {
             directory: copy.directory.clone(),
             ..snapshot
