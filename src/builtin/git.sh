@@ -1,7 +1,8 @@
 #!/bin/sh
 # Stands in front of git. The workspace's git config is read-only, and a few everyday commands write
-# it, only to record a branch's upstream. Here they record it under ~/.git-upstreams, which git
-# includes for that repository. Every other command, and every other repository, is left alone.
+# it, only to record a branch's upstream or a submodule in use. Here they record it under
+# ~/.git-upstreams, which git includes for that repository. Every other command, and every other
+# repository, is left alone.
 
 real=
 blanks=$IFS
@@ -35,11 +36,38 @@ query() { "$real" -C "$directory" "$@" 2>/dev/null; }
 remember() { mkdir -p "/root/.git-upstreams${config%/*}" && query config --file "/root/.git-upstreams$config" "$@"; }
 
 case $command in
-branch | checkout | pull | push | switch) ;;
+branch | checkout | pull | push | submodule | switch) ;;
 *) exec "$real" "$@" ;;
 esac
 config=$(query rev-parse --path-format=absolute --git-path config) || exec "$real" "$@"
 [ -w "$config" ] && exec "$real" "$@"
+
+# `submodule update` rewrites the config of each submodule that is there, even to no effect.
+if [ "$command" = submodule ]; then
+    words='' init='' recursive=''
+    for argument; do
+        case $words:$argument in
+        *:submodule | submodule:update) words=$words$argument ;;
+        :* | *:-q | *:--quiet) ;;
+        *:--init) init=$argument ;;
+        *:--recursive) recursive=$argument ;;
+        *) exec "$real" "$@" ;;
+        esac
+    done
+    [ "$words" = submoduleupdate ] || exec "$real" "$@"
+    query config --get-regexp '^submodule\..*\.update$' >/dev/null && exec "$real" "$@"
+    export deeper="${recursive:+$0 submodule update $init $recursive}"
+    # shellcheck disable=SC2016 # git sets sha1 for each submodule.
+    "$real" -C "$directory" submodule --quiet foreach 'if [ "$(git rev-parse HEAD)" != "$sha1" ]; then
+        { git cat-file -e "$sha1" || git fetch -q; } && git checkout -q "$sha1" || exit
+    fi; $deeper' || exit
+    [ -n "$init" ] || exit 0
+    query submodule status | sed -n 's/^-[0-9a-f]* //p' | while IFS= read -r path; do
+        remember --add submodule.active "$(query rev-parse --show-prefix)$path"
+        "$real" -C "$directory" submodule update ${recursive:+--recursive} -- "$path" || exit
+    done
+    exit
+fi
 
 # track BRANCH UPSTREAM, where UPSTREAM is such as origin/main
 track() {

@@ -198,3 +198,41 @@ fn mount_points_last_until_the_last_session_leaves() {
     assert_eq!(sh(&host, "ls -A"), ".git\n");
     assert!(!host.exists(".git/hooks"));
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn submodules_are_updated_and_cloned_without_a_change_to_the_config() {
+    let host = prepared(
+        "git init -q origin; echo /origin > .git/info/exclude
+        for n in 1 2; do echo $n > origin/n; git -C origin add n; git -C origin commit -qm $n; done
+        git -c protocol.file.allow=always submodule -q add \"$PWD/origin\" behind
+        git config -f .gitmodules submodule.absent.path absent; git config -f .gitmodules submodule.absent.url \"$PWD/origin\"
+        mkdir absent; git update-index --add --cacheinfo 160000,$(git -C origin rev-parse HEAD),absent
+        git commit -qam Add; git -C behind checkout -q HEAD~",
+    );
+    let config = host.read(".git/config");
+    inside(
+        &host,
+        "git config --global protocol.file.allow always
+        git submodule update; cat behind/n; test ! -e absent/n
+        for round in 1 2; do git submodule update --init --recursive >&2; cat absent/n; done; git status --short",
+    )
+    .stdout_is("2\n2\n2\n")
+    .lacks("undid");
+    assert_eq!(host.read(".git/config"), config);
+    assert_eq!(sh(&host, "git status --short"), "");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_checkout_leaves_a_read_only_file_as_it_was_and_can_be_taken_back() {
+    let host = prepared(
+        "mkdir .ramekin; echo 1 | tee a > .ramekin/n; git add .; git commit -qm One
+        git checkout -qb other; echo 2 | tee a > .ramekin/n; git commit -qam Two; git checkout -q main",
+    );
+    inside(
+        &host,
+        "git checkout -q other || true; cat a .ramekin/n; git add -u .ramekin; git checkout -q main; git status -sb",
+    )
+    .stdout_is("2\n1\n## main\n");
+}
