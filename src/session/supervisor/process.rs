@@ -9,7 +9,6 @@ use tokio::{
     sync::{Mutex, Semaphore, mpsc},
     task::JoinSet,
 };
-use tokio_util::io::InspectReader;
 
 use super::{
     clients::{ClientId, Clients},
@@ -36,7 +35,7 @@ const OUTPUT_BUFFER_BYTES: u32 = 1 << 20;
 /// More than the engine and the pipes can hold of a stopped container's output.
 const REMAINDER_BYTES: usize = 16 << 20;
 const SLOW_READER: Duration = Duration::from_millis(300);
-const RELAY_PATIENCE: Duration = Duration::from_secs(5);
+const PAUSE_PATIENCE: Duration = Duration::from_secs(5);
 const INPUT_QUEUE: usize = 16;
 const RELAY_RESTART_DELAY: Duration = Duration::from_millis(100);
 
@@ -51,7 +50,7 @@ pub struct Process {
     pub input: mpsc::Sender<Input>,
     /// They end when this is dropped.
     pub tasks: JoinSet<()>,
-    /// Held while a relay starts.
+    /// Held while the engine is asked for a relay.
     relay_starting: Arc<Mutex<()>>,
 }
 
@@ -183,24 +182,26 @@ impl Process {
         let starting = self.relay_starting.clone();
         self.tasks.spawn(async move {
             loop {
-                let mut turn = Some(starting.lock().await);
+                let turn = starting.lock().await;
+ let started = container.exec(&gateway.relay_command()).await;
+ drop(turn);
                 // However the tunnel ended, the cure is a new relay.
-                if let Ok(streams) = container.exec(&gateway.relay_command()).await {
+                if let Ok(streams) = started {
                     let (reader, writer) = streams.into_pipes();
-                    let reader = InspectReader::new(reader, |_| turn = None);
                     let _ = gateway.serve(reader, writer).await;
                 }
-                drop(turn);
                 tokio::time::sleep(RELAY_RESTART_DELAY).await;
             }
         });
     }
 
-    /// Whether the container could be paused. One that is paused while runc starts a command in it
-    /// can be neither resumed nor removed, so this waits for a starting relay's first bytes.
+    /// Whether the container could be paused.
     pub async fn pause(&self) -> bool {
-        let turn = tokio::time::timeout(RELAY_PATIENCE, self.relay_starting.lock()).await;
-        turn.is_ok() && self.container.pause().await.is_ok()
+        let pause = async {
+            let _turn = self.relay_starting.lock().await;
+            self.container.pause().await
+        };
+        matches!(tokio::time::timeout(PAUSE_PATIENCE, pause).await, Ok(Ok(())))
     }
 
     /// Asks something of the engine without waiting. It fails only if the container has just ended.
