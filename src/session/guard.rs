@@ -63,6 +63,7 @@ impl Guard {
         let workspace = &plan.workspace;
         let git = Git::find(host, workspace);
         let review = Review::new(host, store, workspace, git.clone(), session);
+        let newcomers = Newcomers::watch(plan, order.mode.size().is_some())?;
         let loans = Loans::take(store, plan, git)?;
         let by_default = plan
             .mounts
@@ -73,7 +74,6 @@ impl Guard {
         masks::remember(store, &workspace.root, by_default.collect())?;
 
         let (alert, alerts) = unbounded_channel();
-        let newcomers = Newcomers::watch(plan, order.mode.size().is_some());
         let mut sentry = Sentry::new(plan, newcomers, review, alert);
         // A session that was killed may have left something to undo.
         sentry.check_controls();

@@ -1,13 +1,16 @@
 //! The paths through which a workspace steers the host's git, jj and ramekin.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Repository, Workspace,
     git_config::{self, Entry},
-    paths,
+    masks, paths,
 };
 use crate::host::Host;
 
@@ -20,17 +23,23 @@ pub enum Control {
 
 /// Paths are as the host's tools spell them, symlinks and all, and need not exist.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
 pub struct Controls {
     pub read_only: Vec<(PathBuf, Control)>,
     /// The git directories that are covered.
     pub git_dirs: Vec<PathBuf>,
+    /// The files that a default mask was considered for.
+    pub env_files: BTreeSet<PathBuf>,
 }
 
 impl Controls {
     /// `settings` are the host's, in this workspace.
     pub fn find(host: &Host, workspace: &Workspace, settings: &[Entry]) -> Self {
         let root = &workspace.root;
-        let mut controls = Self::default();
+        let mut controls = Self {
+            env_files: masks::candidates(root),
+            ..Self::default()
+        };
         controls.add(root.join(".ramekin"), Control::Directory);
         controls.add_jj(&root.join(".jj"));
         if let Some(repository) = &workspace.repository {

@@ -81,3 +81,16 @@ fn an_unattended_agent_can_write_an_env_file_and_it_is_named() {
         .success()
         .stderr_has(".env appeared during the session");
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn an_env_file_made_while_the_launch_waits_is_not_shown() {
+    let host =
+        prepared("mkdir .ramekin; echo 'network { allow \"example.com\" }' > .ramekin/config.kdl");
+    let mut terminal = host.session("cat .env").terminal();
+    terminal.wait_for("y/N");
+    host.write(".env", "s3cret");
+    terminal.send_line("y").wait_for(".env appeared");
+    assert_ne!(terminal.wait(), 0);
+    assert!(!terminal.transcript().contains("s3cret"));
+}

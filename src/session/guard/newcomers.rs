@@ -6,6 +6,7 @@ use std::{
 };
 
 use crate::{
+    error::{Kind, Result},
     plan::{MountKind, Plan},
     workspace::{masks, paths},
 };
@@ -23,14 +24,27 @@ pub struct Newcomers {
 
 impl Newcomers {
     /// `None` if the session does not see the real workspace.
-    pub fn watch(plan: &Plan, can_ask: bool) -> Option<Self> {
+    pub fn watch(plan: &Plan, can_ask: bool) -> Result<Option<Self>> {
+        if plan.isolated.is_some() {
+            return Ok(None);
+        }
         let root = &plan.workspace.root;
         let mut shown = plan.mounts_of(MountKind::Workspace);
-        plan.isolated.is_none().then(|| Self {
+        let mut newcomers = Self {
             root: root.clone(),
             are_alarming: can_ask || !shown.any(|mount| mount.target == *root && mount.writable),
-            known: masks::candidates(root),
-        })
+            known: plan.workspace.controls.env_files.clone(),
+        };
+        // An approval or an image build can put minutes between the plan and the launch.
+        match newcomers.take().first() {
+            None => Ok(Some(newcomers)),
+            Some(late) => Err(Kind::Conflict
+                .error(format!(
+                    "{} appeared while the session was being prepared",
+                    plan.workspace.show(late)
+                ))
+                .hint("start again, which hides it")),
+        }
     }
 
     pub fn includes(&self, path: &Path) -> bool {

@@ -183,8 +183,8 @@ impl Process {
         self.tasks.spawn(async move {
             loop {
                 let turn = starting.lock().await;
- let started = container.exec(&gateway.relay_command()).await;
- drop(turn);
+                let started = container.exec(&gateway.relay_command()).await;
+                drop(turn);
                 // However the tunnel ended, the cure is a new relay.
                 if let Ok(streams) = started {
                     let (reader, writer) = streams.into_pipes();
@@ -201,7 +201,10 @@ impl Process {
             let _turn = self.relay_starting.lock().await;
             self.container.pause().await
         };
-        matches!(tokio::time::timeout(PAUSE_PATIENCE, pause).await, Ok(Ok(())))
+        matches!(
+            tokio::time::timeout(PAUSE_PATIENCE, pause).await,
+            Ok(Ok(()))
+        )
     }
 
     /// Asks something of the engine without waiting. It fails only if the container has just ended.
