@@ -231,3 +231,21 @@ fn an_index_that_hangs_git_stops_neither_the_watch_nor_the_exit() {
     // That git is still waiting for a writer.
     sh(&host, ": <> .git/index");
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn an_earlier_nested_repository_keeps_what_it_had_and_gains_nothing_that_runs() {
+    let host = prepared(
+        "git init -q lib; git -C lib config core.editor nano; echo true > lib/.git/hooks/pre-push",
+    );
+    inside(&host, "cd lib; git config core.fsmonitor x; git config user.name Agent; echo x > .git/hooks/pre-commit")
+        .stderr_has("undid core.fsmonitor in lib/.git/config")
+        .stderr_has("took away lib/.git/hooks/pre-commit");
+    assert_eq!(
+        sh(
+            &host,
+            "cd lib; git config core.editor; git config user.name; ls .git/hooks | grep -v sample"
+        ),
+        "nano\nAgent\npre-push\n"
+    );
+}

@@ -151,6 +151,17 @@ impl Review {
         Ok(messages)
     }
 
+    /// Makes `file` safe, a changed control of a nested repository whose config was `config`.
+    pub fn repair(&mut self, file: &Path, config: &[u8]) -> Result<Vec<String>> {
+        if fs_err::symlink_metadata(file).is_err() {
+            return Ok(Vec::new());
+        }
+        if file.ends_with(".git/config") {
+            return Ok(Vec::from_iter(self.undo_settings(file, config)?.0));
+        }
+        Ok(vec![self.remove(file)?])
+    }
+
     pub fn parse(&self, contents: &[u8]) -> Result<Vec<Entry>> {
         self.host_git()?.parse_settings(contents)
     }

@@ -15,7 +15,7 @@ use super::{
     is_writable,
     newcomers::Newcomers,
     review::Review,
-    survey::{self, Survey},
+    survey::{self, Findings, Survey},
 };
 use crate::{
     error::Result,
@@ -260,7 +260,16 @@ impl Sentry {
         }
         if let Some(survey) = survey {
             let exposed = std::mem::take(&mut self.exposed);
-            self.conclude(survey, &exposed, "these files changed");
+            let findings = self.conclude(survey, &exposed, "these files changed");
+            for file in &findings.changed {
+                if let Some(config) = file
+                    .ancestors()
+                    .find_map(|it| findings.old_git_dirs.get(it))
+                {
+                    let outcome = self.review.repair(file, config);
+                    self.tell(outcome);
+                }
+            }
         }
         self.messages
     }
@@ -278,7 +287,7 @@ impl Sentry {
         );
     }
 
-    fn conclude(&mut self, survey: Survey, exposed: &[PathBuf], heading: &str) {
+    fn conclude(&mut self, survey: Survey, exposed: &[PathBuf], heading: &str) -> Findings {
         if let Some(Err(error)) = self.gitlinks.as_mut().map(Gitlinks::settle) {
             self.tell(Err(error));
         }
@@ -304,6 +313,7 @@ impl Sentry {
             );
             self.messages.push(lines.join("\n  "));
         }
+        findings
     }
 
     fn tell(&mut self, outcome: Result<Vec<String>>) {

@@ -32,6 +32,8 @@ pub struct Findings {
     pub changed: BTreeSet<PathBuf>,
     /// Git directories that were made during the session, and that the host's git could come across.
     pub new_git_dirs: BTreeSet<PathBuf>,
+    /// The nested `.git` directories that were there already, with what their `config` held.
+    pub old_git_dirs: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 pub struct Survey(JoinHandle<Listing>);
@@ -60,6 +62,7 @@ impl Survey {
             files: BTreeSet::new(),
             before: BTreeMap::new(),
             git_dirs: BTreeSet::new(),
+            old_git_dirs: BTreeMap::new(),
         };
         Self(thread::spawn(move || {
             // On Linux a priority is a thread's own, and the launch should come first.
@@ -116,6 +119,7 @@ struct Listing {
     files: BTreeSet<PathBuf>,
     before: BTreeMap<PathBuf, String>,
     git_dirs: BTreeSet<PathBuf>,
+    old_git_dirs: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 impl Listing {
@@ -198,6 +202,16 @@ impl Listing {
             self.files
                 .extend(GIT_INSTRUCTIONS.map(|name| git_dir.join(name)));
         }
+        // One by another name may be a tracked fixture, which is the agent's to edit.
+        for git_dir in self.git_dirs.iter().filter(|dir| dir.ends_with(".git")) {
+            let config = git_dir.join("config");
+            if let Some(contents) = paths::read_small(&config)
+                .ok()
+                .filter(|_| !self.touched(&config))
+            {
+                self.old_git_dirs.insert(git_dir.clone(), contents);
+            }
+        }
         for file in &self.files {
             if let Some(digest) = self.digest(file).filter(|_| !self.touched(file)) {
                 self.before.insert(file.clone(), digest);
@@ -260,6 +274,7 @@ impl Listing {
                 .filter(|dir| is_new(dir, self.began) || ordinary.contains(*dir))
                 .cloned()
                 .collect(),
+            old_git_dirs: self.old_git_dirs,
         }
     }
 
