@@ -1,27 +1,15 @@
-//! How one name or value is spelled, and what it means.
+//! How one name or value is spelled, and its plain KDL v2 form.
 
-use kdl::{KdlEntry, KdlValue};
+use kdl::KdlEntry;
 
 use super::token::{FALSE_QUOTES, is_newline};
-
-/// What may follow a backslash, and what it stands for.
-const ESCAPES: [(char, char); 8] = [
-    ('"', '"'),
-    ('\\', '\\'),
-    ('b', '\u{8}'),
-    ('f', '\u{c}'),
-    ('n', '\n'),
-    ('r', '\r'),
-    ('s', ' '),
-    ('t', '\t'),
-];
 
 pub enum Spelling {
     /// The same in both versions of KDL.
     Either,
     V1,
     V2,
-    /// A mistake whose repair is to [`spell`] the value.
+    /// A mistake whose repair is the plain form.
     Mendable(&'static str),
     /// A mistake, and what to do about it.
     Wrong(String, &'static str),
@@ -31,18 +19,17 @@ pub enum Spelling {
 pub fn quote(text: &str) -> String {
     let mut quoted = String::from('"');
     for character in text.chars() {
-        if matches!(character, '"' | '\\') || is_newline(character) || is_hidden(character) {
-            quoted.extend(character.escape_default());
-        } else {
-            quoted.push(character);
-        }
+        push_escaped(&mut quoted, character);
     }
     quoted + "\""
 }
 
-/// `value` in KDL v2.
-pub fn spell(value: &KdlValue) -> String {
-    value.as_string().map_or_else(|| value.to_string(), quote)
+fn push_escaped(text: &mut String, character: char) {
+    if matches!(character, '"' | '\\') || is_newline(character) || is_hidden(character) {
+        text.extend(character.escape_default());
+    } else {
+        text.push(character);
+    }
 }
 
 /// Whether KDL forbids `character` unless it is written as an escape.
@@ -52,9 +39,9 @@ fn is_hidden(character: char) -> bool {
             '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
-/// The value of `typed`, which is a node's or a property's name if `is_name`.
-pub fn read(typed: &str, is_name: bool) -> (KdlValue, Spelling) {
-    let wrong = |message, hint| (typed.into(), Spelling::Wrong(message, hint));
+/// The plain form of `typed`, which is a node's or a property's name if `is_name`.
+pub fn plain(typed: &str, is_name: bool) -> (String, Spelling) {
+    let wrong = |message, hint| (quote(typed), Spelling::Wrong(message, hint));
     if let Some(hidden) = typed.chars().find(|&character| is_hidden(character)) {
         let message = format!(
             "the invisible character {} is here",
@@ -63,16 +50,13 @@ pub fn read(typed: &str, is_name: bool) -> (KdlValue, Spelling) {
         return wrong(message, "delete it, or write it as an escape inside quotes");
     }
     if typed.ends_with(['"', '#']) && typed.trim_start_matches(['r', '#']).starts_with('"') {
-        return match string(typed) {
-            Ok((text, spelling)) => (text.into(), spelling),
-            Err((message, hint)) => wrong(message, hint),
-        };
+        return string(typed).unwrap_or_else(|(message, hint)| wrong(message, hint));
     }
     for (open, close) in FALSE_QUOTES {
         if let Some(rest) = typed.strip_prefix(open) {
             let message = "strings take straight double quotes";
             return match rest.strip_suffix(close) {
-                Some(inside) => (inside.into(), Spelling::Mendable(message)),
+                Some(inside) => (quote(inside), Spelling::Mendable(message)),
                 None => wrong(message.into(), r#"put a `"` at each end"#),
             };
         }
@@ -84,34 +68,28 @@ pub fn read(typed: &str, is_name: bool) -> (KdlValue, Spelling) {
     word(typed, is_name)
 }
 
-fn word(typed: &str, is_name: bool) -> (KdlValue, Spelling) {
-    const NEEDS_QUOTES: Spelling = Spelling::Mendable("this needs quotes");
-
-    let keyword = match typed.strip_prefix('#').unwrap_or(typed) {
-        "true" => Some(KdlValue::Bool(true)),
-        "false" => Some(KdlValue::Bool(false)),
-        "null" => Some(KdlValue::Null),
-        _ => None,
-    };
+fn word(typed: &str, is_name: bool) -> (String, Spelling) {
     let numeric = typed
         .trim_start_matches(['+', '-', '.'])
         .starts_with(|first: char| first.is_ascii_digit());
-    let spelling = match keyword.filter(|_| !is_name) {
-        Some(value) if typed.starts_with('#') => return (value, Spelling::V2),
-        Some(value) => return (value, Spelling::V1),
-        None if typed.starts_with('#') => Spelling::Wrong(
-            "this is not a KDL keyword".into(),
-            "write `#true` or `#false`; text needs quotes, and a comment starts with `//`",
-        ),
-        None if typed.contains(['/', '\\', '#', '(', ')', '[', ']']) => NEEDS_QUOTES,
-        None if is_name => Spelling::Either,
-        None if !numeric => Spelling::V2,
-        None => match KdlEntry::parse(typed) {
-            Ok(number) => return (number.value().clone(), Spelling::Either),
-            Err(_) => NEEDS_QUOTES,
-        },
-    };
-    (typed.into(), spelling)
+    let needs_quotes = || (quote(typed), Spelling::Mendable("this needs quotes"));
+    match typed {
+        "true" | "false" | "null" if !is_name => (format!("#{typed}"), Spelling::V1),
+        "#true" | "#false" | "#null" if !is_name => (typed.into(), Spelling::V2),
+        _ if typed.starts_with('#') => {
+            let hint =
+                "write `#true` or `#false`; text needs quotes, and a comment starts with `//`";
+            (
+                quote(typed),
+                Spelling::Wrong("this is not a KDL keyword".into(), hint),
+            )
+        }
+        _ if typed.contains(['/', '\\', '#', '(', ')', '[', ']']) => needs_quotes(),
+        _ if is_name => (quote(typed), Spelling::Either),
+        _ if !numeric => (quote(typed), Spelling::V2),
+        _ if KdlEntry::parse(typed).is_ok() => (typed.into(), Spelling::Either),
+        _ => needs_quotes(),
+    }
 }
 
 type Mistake = (String, &'static str);
@@ -123,18 +101,18 @@ fn string(typed: &str) -> Result<(String, Spelling), Mistake> {
     let between = |quotes| quoted.strip_prefix(quotes)?.strip_suffix(quotes);
     let body = between("\"").unwrap_or_default();
     if unprefixed.len() < typed.len() {
-        return Ok((body.into(), Spelling::V1));
+        return Ok((quote(body), Spelling::V1));
     }
     let raw = quoted.len() < typed.len();
     if let Some(block) = between(r#"""""#) {
         let text = dedent(block)?;
-        let text = if raw { text } else { unescape(&text)?.0 };
-        return Ok((text, Spelling::V2));
+        let plain = if raw { quote(&text) } else { escapes(&text)?.0 };
+        return Ok((plain, Spelling::V2));
     }
     if raw {
-        return Ok((body.into(), Spelling::V2));
+        return Ok((quote(body), Spelling::V2));
     }
-    unescape(body)
+    escapes(body)
 }
 
 /// The lines of a `"""` string, without the indentation of its closing quotes.
@@ -158,27 +136,28 @@ fn dedent(block: &str) -> Result<String, Mistake> {
     }
 }
 
-fn unescape(body: &str) -> Result<(String, Spelling), Mistake> {
-    let (mut plain, mut spelling) = (String::with_capacity(body.len()), Spelling::Either);
+/// Checks the escapes in `body`, and quotes it on one line.
+fn escapes(body: &str) -> Result<(String, Spelling), Mistake> {
+    let (mut plain, mut spelling) = (String::from('"'), Spelling::Either);
     let mut characters = body.chars();
     while let Some(character) = characters.next() {
         if character != '\\' {
             if character == '\n' {
                 spelling = Spelling::V1;
             }
-            plain.push(character);
+            push_escaped(&mut plain, character);
             continue;
         }
         match characters.next() {
-            Some(code) if let Some(&(_, meant)) = ESCAPES.iter().find(|it| it.0 == code) => {
-                plain.push(meant);
+            Some(code @ ('"' | '\\' | 'b' | 'f' | 'n' | 'r' | 's' | 't')) => {
+                plain.extend(['\\', code]);
             }
             Some('/') => {
                 spelling = Spelling::V1;
                 plain.push('/');
             }
             Some('u') if let Some((named, rest)) = code_point(characters.as_str()) => {
-                plain.push(named);
+                push_escaped(&mut plain, named);
                 characters = rest.chars();
             }
             Some(space) if space.is_whitespace() => {
@@ -192,7 +171,7 @@ fn unescape(body: &str) -> Result<(String, Spelling), Mistake> {
             }
         }
     }
-    Ok((plain, spelling))
+    Ok((plain + "\"", spelling))
 }
 
 /// The character that a leading `{1b}` names, and the text after it.

@@ -1,4 +1,3 @@
-use kdl::{KdlDocument, KdlNode};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -83,14 +82,6 @@ fn numbers_keep_their_spelling() {
     assert_eq!(
         meaning("a 0755 1.10 1_000 0x1F 1e3 +7"),
         "a [0755] [1.10] [1_000] [0x1F] [1e3] [+7]"
-    );
-}
-
-#[test]
-fn escapes_stand_for_their_characters() {
-    assert_eq!(
-        meaning("a \"\\b\\f\\n\\r\\s\\t\\\\\\\"\\u{e9}\\ \n  z\""),
-        "a [\u{8}\u{c}\n\r \t\\\"éz]"
     );
 }
 
@@ -253,7 +244,7 @@ fn the_limits_are_64_kib_and_eight_blocks() {
 
 /// Pieces of KDL, right and wrong, in any order.
 fn soup() -> impl Strategy<Value = String> {
-    let pieces = r##"a|r|é|0|1.5|-|.|true|#true|#|"x"|"|"""|#"|"#|'|“|\|\n|"\b\f\r\s\t\\\""|\u{41}|{|}|;|=|,|(|/|//|/*|*/|/-"##;
+    let pieces = r##"a|r|é|0|1.5|-|.|true|#true|#|"x"|"|"""|#"|"#|'|“|\|\n|\u{41}|{|}|;|=|,|(|/|//|/*|*/|/-"##;
     let spaces = [
         " ", " ", " ", " ", "\n", "\n", "\r\n", "\t", "\0", "\u{feff}", "\u{2028}",
     ];
@@ -270,7 +261,7 @@ proptest! {
     })]
 
     #[test]
-    fn every_error_has_a_place_and_a_fix(text in soup()) {
+    fn every_error_is_the_guards_and_has_a_place_and_a_fix(text in soup()) {
         let (_, problems) = read(&text);
         for error in &problems.errors {
             prop_assert!(error.hint.is_some(), "{error:?}");
@@ -280,27 +271,21 @@ proptest! {
     }
 
     #[test]
-    fn what_the_kdl_crate_accepts_too_means_the_same_there(text in soup()) {
-        fn theirs(document: &KdlDocument) -> Vec<String> {
+    fn what_the_guard_and_the_kdl_crate_both_accept_means_the_same(text in soup()) {
+        fn strings(document: &KdlDocument) -> Vec<String> {
             let of_node = |node: &KdlNode| {
                 let args = node.entries().iter().filter(|entry| entry.name().is_none());
                 let args = args.filter_map(|entry| entry.value().as_string());
                 let own = [node.name().value()].into_iter().chain(args).map(String::from);
-                own.chain(node.children().into_iter().flat_map(theirs)).collect::<Vec<_>>()
+                own.chain(node.children().into_iter().flat_map(strings)).collect::<Vec<_>>()
             };
             document.nodes().iter().flat_map(of_node).collect()
         }
-        fn ours(nodes: &[Node]) -> Vec<String> {
-            let of_node = |node: &Node| {
-                let args = node.args.iter().filter_map(|arg| arg.string().ok());
-                let own = [node.name()].into_iter().chain(args).map(String::from);
-                own.chain(ours(node.children())).collect::<Vec<_>>()
-            };
-            nodes.iter().flat_map(of_node).collect()
-        }
-        let (nodes, problems) = read(&text);
-        if let (Ok(document), []) = (KdlDocument::parse_v2(&text), &problems.errors[..]) {
-            prop_assert_eq!(ours(&nodes), theirs(&document));
+        let source = Arc::new(Source::new("test.kdl", Layer::User, &*text));
+        let mut problems = Problems::default();
+        let copy = guard::check(&source, &mut problems);
+        if let (Ok(copy), Ok(direct), []) = (copy, KdlDocument::parse_v2(&text), &problems.errors[..]) {
+            prop_assert_eq!(strings(&KdlDocument::parse_v2(&copy.text)?), strings(&direct));
         }
     }
 

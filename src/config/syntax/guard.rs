@@ -1,9 +1,9 @@
-//! Arranges a file's tokens into nodes.
+//! Checks the order of a file's tokens, and copies those that count.
 
-use std::{iter::Peekable, sync::Arc, vec};
+use std::{iter::Peekable, ops::Range, sync::Arc, vec};
 
 use super::{
-    MAX_BYTES, Node, Place, Problems, Source, Value,
+    MAX_BYTES, Place, Problems, Source,
     literal::{self, Spelling},
     token::{self, Kind, Token},
 };
@@ -11,36 +11,42 @@ use crate::{config::files, error::Result};
 
 const MAX_DEPTH: usize = 8;
 
-pub fn read(source: &Arc<Source>, problems: &mut Problems) -> Result<Vec<Node>> {
+/// A file as plain KDL v2.
+#[derive(Default)]
+pub struct Copy {
+    pub text: String,
+    /// Where each name and value of the copy stands in the file, in order.
+    pub spans: Vec<Range<usize>>,
+}
+
+pub fn check(source: &Arc<Source>, problems: &mut Problems) -> Result<Copy> {
     if source.text().len() > MAX_BYTES {
         return Err(files::too_large(source.place(0..0).file()));
     }
-    let mut parser = Parser {
+    let mut guard = Guard {
         source,
         tokens: token::tokens(source, problems)?.into_iter().peekable(),
         problems,
-        literal_end: None,
+        copy: Copy::default(),
         depth: 0,
         commented_out: false,
         v1: Vec::new(),
         has_v2: false,
     };
-    let nodes = parser.nodes()?;
-    if let Some(close) = parser.take(Kind::Close) {
+    guard.nodes()?;
+    if let Some(close) = guard.take(Kind::Close) {
         return Err(close
             .error("this `}` closes nothing")
             .hint("delete it, or add the `{` that is missing above"));
     }
-    parser.refuse_mixture();
-    Ok(nodes)
+    Ok(guard.finish())
 }
 
-struct Parser<'a> {
+struct Guard<'a> {
     source: &'a Arc<Source>,
     tokens: Peekable<vec::IntoIter<Token>>,
     problems: &'a mut Problems,
-    /// Where the last name or value ended.
-    literal_end: Option<usize>,
+    copy: Copy,
     depth: usize,
     /// Whether what is being read stands after `/-`.
     commented_out: bool,
@@ -49,20 +55,19 @@ struct Parser<'a> {
     has_v2: bool,
 }
 
-impl Parser<'_> {
-    fn nodes(&mut self) -> Result<Vec<Node>> {
-        let mut nodes = Vec::new();
+impl Guard<'_> {
+    fn nodes(&mut self) -> Result<()> {
         loop {
             match self.peek() {
-                None | Some(Kind::Close) => return Ok(nodes),
+                None | Some(Kind::Close) => return Ok(()),
                 Some(Kind::End) => drop(self.tokens.next()),
                 Some(Kind::SlashDash) => self.comment_out(Self::node)?,
-                Some(_) => nodes.push(self.node()?),
+                Some(_) => self.node()?,
             }
         }
     }
 
-    fn node(&mut self) -> Result<Node> {
+    fn node(&mut self) -> Result<()> {
         if self.peek() == Some(Kind::Open) {
             return Err(self
                 .here()
@@ -70,31 +75,24 @@ impl Parser<'_> {
                 .hint("put the `{` at the end of the line above, after the node's name"));
         }
         let name = self.expect_literal("a name")?;
-        let mut node = Node {
-            name: self.value(name, true),
-            args: Vec::new(),
-            properties: Vec::new(),
-            children: None,
-        };
+        self.write_literal(&name, true);
         if let Some(equals) = self.take(Kind::Equals) {
-            self.mend_assignment(&node.name.place, &equals);
+            self.mend_assignment(&name, &equals);
         }
         while let Some(kind) = self.peek() {
             match kind {
                 Kind::End | Kind::Close => break,
                 Kind::SlashDash => self.comment_out(Self::entry_or_block)?,
                 Kind::Open => {
-                    node.children = Some(self.block()?);
+                    self.block()?;
                     self.after_block()?;
                     break;
                 }
-                Kind::Literal | Kind::Equals => match self.entry()? {
-                    (Some(key), value) => node.properties.push((key, value)),
-                    (None, value) => node.args.push(value),
-                },
+                Kind::Literal | Kind::Equals => self.entry()?,
             }
         }
-        Ok(node)
+        self.write("\n");
+        Ok(())
     }
 
     /// Reads `name = value` as `name value`.
@@ -119,30 +117,38 @@ impl Parser<'_> {
 
     fn entry_or_block(&mut self) -> Result<()> {
         match self.peek() {
-            Some(Kind::Open) => self.block().map(drop),
-            _ => self.entry().map(drop),
+            Some(Kind::Open) => self.block(),
+            _ => self.entry(),
         }
     }
 
-    /// A value, with its key if it is a property.
-    fn entry(&mut self) -> Result<(Option<Value>, Value)> {
+    fn entry(&mut self) -> Result<()> {
         let first = self.expect_literal("a value")?;
-        if self.literal_end == Some(first.span.start) && !self.commented_out {
+        let before = &self.source.text()[..first.span.start];
+        let touches = self
+            .copy
+            .spans
+            .last()
+            .is_some_and(|last| last.end == before.len());
+        if touches && !self.commented_out {
             self.problems.push(
                 first
                     .error("this touches the value before it")
                     .hint(r#"put a space between them; inside a string, write a quote as `\"`"#),
             );
         }
-        if self.take(Kind::Equals).is_none() {
-            return Ok((None, self.value(first, false)));
+        self.write(" ");
+        let is_property = self.take(Kind::Equals).is_some();
+        self.write_literal(&first, is_property);
+        if is_property {
+            let value = self.expect_literal(&format!("a value for `{}`", first.typed()))?;
+            self.write("=");
+            self.write_literal(&value, false);
         }
-        let key = self.value(first, true);
-        let value = self.expect_literal(&format!("a value for `{}`", key.place.typed()))?;
-        Ok((Some(key), self.value(value, false)))
+        Ok(())
     }
 
-    fn block(&mut self) -> Result<Vec<Node>> {
+    fn block(&mut self) -> Result<()> {
         let open = self.here();
         self.tokens.next();
         self.depth += 1;
@@ -151,9 +157,11 @@ impl Parser<'_> {
                 .error(format!("blocks are nested more than {MAX_DEPTH} deep"))
                 .hint("look for a missing `}` above"));
         }
-        let nodes = self.nodes()?;
+        self.write(" {");
+        self.nodes()?;
+        self.write("}");
         self.depth -= 1;
-        self.take(Kind::Close).map(|_| nodes).ok_or_else(|| {
+        self.take(Kind::Close).map(drop).ok_or_else(|| {
             open.error("this `{` is never closed")
                 .hint("add the `}`, here or on a block inside it")
         })
@@ -171,7 +179,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn comment_out<T>(&mut self, read: fn(&mut Self) -> Result<T>) -> Result<()> {
+    fn comment_out(&mut self, read: fn(&mut Self) -> Result<()>) -> Result<()> {
         self.tokens.next();
         while self.take(Kind::End).is_some() {}
         let outer = std::mem::replace(&mut self.commented_out, true);
@@ -180,27 +188,34 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn value(&mut self, place: Place, is_name: bool) -> Value {
-        let (value, spelling) = literal::read(place.typed(), is_name);
-        self.literal_end = Some(place.span.end);
+    fn write(&mut self, text: &str) {
+        if !self.commented_out {
+            self.copy.text.push_str(text);
+        }
+    }
+
+    fn write_literal(&mut self, place: &Place, is_name: bool) {
+        if self.commented_out {
+            return;
+        }
+        let (plain, spelling) = literal::plain(place.typed(), is_name);
+        self.write(&plain);
+        self.copy.spans.push(place.span.clone());
         match spelling {
-            _ if self.commented_out => {}
             Spelling::Either => {}
-            Spelling::V1 => self.v1.push((place.clone(), literal::spell(&value))),
+            Spelling::V1 => self.v1.push((place.clone(), plain)),
             Spelling::V2 => self.has_v2 = true,
             Spelling::Mendable(message) => {
-                let plain = literal::spell(&value);
                 let hint = format!("write {plain}");
                 self.problems.push(place.error(message).hint(hint));
-                self.problems.repair(&place, plain);
+                self.problems.repair(place, plain);
             }
             Spelling::Wrong(message, hint) => self.problems.push(place.error(message).hint(hint)),
         }
-        Value::new(value, place)
     }
 
     /// A file may be in either version of KDL, but not in both.
-    fn refuse_mixture(self) {
+    fn finish(self) -> Copy {
         for (place, plain) in self.v1 {
             if self.has_v2 {
                 let message = "this is spelled as in KDL v1, and the rest of the file is v2";
@@ -209,6 +224,7 @@ impl Parser<'_> {
             }
             self.problems.repair(&place, plain);
         }
+        self.copy
     }
 
     fn peek(&mut self) -> Option<Kind> {
