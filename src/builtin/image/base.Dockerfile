@@ -5,5 +5,6 @@ RUN apt-get update \
     ca-certificates curl fd-find g++ gcc git jq less libc6-dev make openssh-client patch \
     pkg-config procps ripgrep sudo tzdata unzip xz-utils \
  && ln -sf /usr/bin/fdfind /usr/local/bin/fd \
- && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /usr/bin/*lto-dump* \
+    /usr/share/doc/* /usr/share/locale/* /usr/share/man/*/*
 ENV LANG=C.UTF-8
