@@ -3,8 +3,8 @@
 # parents of a mount in the home directory would belong to root.
 set -eu
 while IFS= read -r directory; do
-	if [ ! -e "$directory" ]; then
-		mkdir "$directory"
-		chown "$1" "$directory"
-	fi
+    if [ ! -e "$directory" ]; then
+        mkdir "$directory"
+        chown "$1" "$directory"
+    fi
 done <"$2"

@@ -64,18 +64,11 @@ console.log(
   JSON.stringify({
     registries: [...new Set(registries)],
     answers: Object.fromEntries(
-      Object.entries(wanted.questions).map(([name, script]) => [
-        name,
-        shell(script),
-      ]),
+      Object.entries(wanted.questions).map(([name, script]) => [name, shell(script)]),
     ),
-    agent_version: orNothing(
-      () => JSON.parse(readFileSync(manifest, "utf8")).version,
-    ),
+    agent_version: orNothing(() => JSON.parse(readFileSync(manifest, "utf8")).version),
     terminals: ["/etc", "/lib", "/usr/share"].flatMap((root) =>
-      list(`${root}/terminfo`).flatMap((letter) =>
-        list(`${root}/terminfo/${letter}`),
-      ),
+      list(`${root}/terminfo`).flatMap((letter) => list(`${root}/terminfo/${letter}`)),
     ),
     node_version: process.versions.node,
     perl: shell("perl -MSocket -e1") !== undefined,
