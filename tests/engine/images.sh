@@ -68,7 +68,7 @@ ramekin_images_digest() {
 # Has ramekin build every image that needs the network. The layers above them build in the tests.
 build_ramekin_images() {
     local home=$STATE/image-builder definition manifest
-    cargo build --quiet --locked --manifest-path "$CHECKOUT/Cargo.toml"
+    compile
     rm -rf "$home/stacks"
     mkdir -p "$home/.config/ramekin" "$home/app"
     echo 'profile "tree" { agent "pi"; packages "tree"; }; agent "sh" { command "sh"; }' \
