@@ -66,9 +66,19 @@ impl Output {
         )
     }
 
+    /// Apart from the progress of a build, which falls to whichever test first needs the image.
     #[track_caller]
     pub fn stderr_is(&self, text: &str) -> &Self {
-        self.check(self.stderr == text, &format!("stderr is not {text:?}"))
+        let mut building = false;
+        let own = self.stderr.split_inclusive('\n').filter(|line| {
+            building =
+                line.starts_with("ramekin: building ") || (building && line.starts_with("  "));
+            !building
+        });
+        self.check(
+            own.collect::<String>() == text,
+            &format!("stderr is not {text:?}"),
+        )
     }
 
     /// Finds `text` even where a report has wrapped it over several lines.
