@@ -1,6 +1,9 @@
 //! Read-only mounts that put the user's own agent config into effect.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Component, Path, PathBuf},
+};
 
 use walkdir::WalkDir;
 
@@ -13,6 +16,7 @@ use crate::{
     config::agent::EntryKind,
     host::Host,
     plan::{HOME, Mount, MountKind, Plan},
+    workspace::paths,
 };
 
 /// Each mount slows the launch.
@@ -204,6 +208,7 @@ impl Carrier<'_> {
     fn follow_links(&mut self, settings: &Settings) {
         let mut visits = 0;
         while let Some((source, target)) = self.unsearched.pop() {
+            self.bring_shelves(&source, &target, settings);
             let walk = WalkDir::new(&source)
                 .min_depth(1)
                 .max_depth(MAX_DEPTH)
@@ -231,6 +236,35 @@ impl Carrier<'_> {
                         self.bring(item.path(), &target);
                     }
                 }
+            }
+        }
+    }
+
+    /// Where `directory` has a link to each thing in another directory, as dotfile managers make
+    /// them, one mount of that other directory serves them all.
+    fn bring_shelves(&mut self, directory: &Path, target: &Path, settings: &Settings) {
+        let mut shelves: BTreeMap<PathBuf, BTreeSet<PathBuf>> = BTreeMap::new();
+        for item in WalkDir::new(directory)
+            .min_depth(1)
+            .max_depth(1)
+            .into_iter()
+            .flatten()
+        {
+            if item.path_is_symlink()
+                && !self.leaves_repository(item.path(), directory, settings)
+                && let Ok(text) = fs_err::read_link(item.path())
+                && let Some(shelf) = text.parent()
+            {
+                shelves
+                    .entry(shelf.into())
+                    .or_default()
+                    .insert(directory.join(&text));
+            }
+        }
+        for (shelf, linked) in shelves.into_iter().filter(|(_, linked)| linked.len() > 1) {
+            let path = directory.join(&shelf);
+            if linked.into_iter().eq(paths::children(&path)) {
+                self.bring(&path, &normalize(&target.join(shelf)));
             }
         }
     }

@@ -256,6 +256,35 @@ fn nested_links_resolve_where_the_container_looks_for_them() {
 }
 
 #[test]
+fn links_to_all_of_a_directory_share_a_mount_and_show_no_more() {
+    let machine = ["a", "b"]
+        .iter()
+        .fold(Machine::new("claude"), |machine, name| {
+            machine
+                .file(&format!("dotfiles/skills/{name}/SKILL.md"), "")
+                .link(
+                    &format!(".claude/skills/{name}"),
+                    &format!("../../dotfiles/skills/{name}"),
+                )
+        });
+    let entry = "/root/.claude/skills <- ~/.claude/skills";
+    assert_eq!(
+        machine.mounts(MountKind::AgentConfig),
+        [entry, "/root/dotfiles/skills <- ~/dotfiles/skills"]
+    );
+    assert_eq!(
+        machine
+            .file("dotfiles/skills/private.txt", "")
+            .mounts(MountKind::AgentConfig),
+        [
+            entry,
+            "/root/dotfiles/skills/a <- ~/dotfiles/skills/a",
+            "/root/dotfiles/skills/b <- ~/dotfiles/skills/b"
+        ]
+    );
+}
+
+#[test]
 fn no_link_brings_in_the_home_directory_logins_or_transcripts() {
     for to in [
         "HOME",
