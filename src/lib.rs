@@ -25,10 +25,11 @@ pub mod gateway;
 pub mod session;
 
 // Commands that build on the above.
-pub mod ask;
 pub mod authoring;
 pub mod maintenance;
-pub mod mission;
 pub mod outbox;
+
+pub mod ask;
+pub mod mission;
 
 pub mod cli;
