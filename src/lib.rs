@@ -33,3 +33,7 @@ pub mod ask;
 pub mod mission;
 
 pub mod cli;
+
+#[cfg(test)]
+#[path = "../tests/support/property.rs"]
+mod property;

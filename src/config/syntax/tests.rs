@@ -1,7 +1,4 @@
-use proptest::{
-    prelude::*,
-    test_runner::{Config, RngSeed},
-};
+use proptest::prelude::*;
 
 use super::*;
 use crate::config::Layer;
@@ -253,12 +250,7 @@ fn soup() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: 4000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(crate::property::seeded(4000))]
 
     #[test]
     fn every_error_is_the_guards_and_has_a_place_and_a_fix(text in soup()) {

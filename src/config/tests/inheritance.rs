@@ -1,9 +1,6 @@
 use std::fmt::Write;
 
-use proptest::{
-    prelude::*,
-    test_runner::{self, RngSeed},
-};
+use proptest::prelude::*;
 
 use super::*;
 use crate::error::Kind;
@@ -211,12 +208,7 @@ enum Statement {
 }
 
 proptest! {
-    #![proptest_config(test_runner::Config {
-        cases: 200,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..test_runner::Config::default()
-    })]
+    #![proptest_config(crate::property::seeded(200))]
 
     #[test]
     fn a_mask_or_a_denial_is_lost_only_to_a_without_or_an_override(

@@ -2,8 +2,6 @@
 
 mod fixture;
 mod parsing;
-#[path = "../../../tests/support/property.rs"]
-mod property;
 mod proxying;
 mod questions;
 mod rules;

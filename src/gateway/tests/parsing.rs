@@ -6,10 +6,7 @@ use proptest::{
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{
-    fixture::{Site, World, hello, ok},
-    property::seeded,
-};
+use super::fixture::{Site, World, hello, ok};
 use crate::gateway::hello::{Opening, read_opening};
 
 fn opening(bytes: &[u8], cut: usize, host: &str) -> Opening {
@@ -102,7 +99,7 @@ fn request() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(crate::property::seeded(300))]
 
     #[test]
     fn a_hello_is_judged_the_same_however_it_is_split(size in 1..300_usize, cut: Index) {

@@ -1,9 +1,6 @@
 use proptest::prelude::*;
 
-use super::{
-    fixture::{World, by_user, echo},
-    property::seeded,
-};
+use super::fixture::{World, by_user, echo};
 use crate::{
     config::{Endpoint, HostPattern, Setting},
     gateway::{
@@ -189,7 +186,7 @@ const NAME: &str = "[ab]{1,2}(\\.[ab]{1,2}){0,3}";
 const RULE: &str = "(\\*\\.)?[ab](\\.[ab]){0,2}(:22|:443)?";
 
 proptest! {
-    #![proptest_config(seeded(2000))]
+    #![proptest_config(crate::property::seeded(2000))]
 
     #[test]
     fn a_wildcard_matches_by_whole_labels(suffix in NAME, name in NAME) {

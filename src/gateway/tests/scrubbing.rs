@@ -1,7 +1,6 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use proptest::{collection::vec, prelude::*};
 
-use super::property::seeded;
 use crate::gateway::secrets::scrub::Scrubber;
 
 const SECRET: &str = "ab-ab-ab/1";
@@ -45,7 +44,7 @@ fn a_dummy_key_that_is_a_word_does_not_garble_replies() {
 }
 
 proptest! {
-    #![proptest_config(seeded(1000))]
+    #![proptest_config(crate::property::seeded(1000))]
 
     #[test]
     fn what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one(right in 1..SECRET.len(), wrong in "[a-z0-9]{9}") {

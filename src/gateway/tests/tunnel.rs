@@ -14,10 +14,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{
-    fixture::{PIPE, World, by_user, echo},
-    property::seeded,
-};
+use super::fixture::{PIPE, World, by_user, echo};
 use crate::{
     gateway::{
         Gateway,
@@ -210,7 +207,7 @@ fn frames() -> impl Strategy<Value = Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(crate::property::seeded(300))]
 
     #[test]
     fn no_frames_buffer_more_than_the_windows_or_leave_a_stream_hanging(input in frames(), cut in 0..9_usize) {
