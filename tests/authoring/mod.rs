@@ -7,6 +7,7 @@ mod interviews;
 mod listing;
 mod matching;
 mod outbox;
+mod outbox_paths;
 mod providers;
 mod stacks;
 
