@@ -339,7 +339,13 @@ impl Site {
             let site = site.clone();
             async move {
                 loop {
-                    let request = read_message(&mut connection).await;
+                    let mut request = read_message(&mut connection).await;
+                    if request
+                        .to_lowercase()
+                        .contains("\ntransfer-encoding: chunked")
+                    {
+                        request += &read_until(&mut connection, "0\r\n\r\n").await;
+                    }
                     if request.is_empty() {
                         break;
                     }

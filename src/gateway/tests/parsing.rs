@@ -51,6 +51,22 @@ fn a_hello_cannot_hide_behind_another_record() {
     ));
 }
 
+#[tokio::test]
+async fn an_empty_chunked_body_stays_part_of_its_request() {
+    let (world, site) = (World::allowing(&["a.test"]), Site::default());
+    world.serve("a.test", site.answering(|_| ok("")));
+    let mut client = world.gateway().client();
+    let request = "GET http://a.test HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n";
+    client.write_all(request.as_bytes()).await.unwrap();
+    client.shutdown().await.unwrap();
+    client.read_to_end(&mut Vec::new()).await.unwrap();
+    let requests = site.requests();
+    assert!(
+        matches!(&requests[..], [only] if only.ends_with("\r\n\r\n0\r\n\r\n")),
+        "{requests:?}"
+    );
+}
+
 fn request() -> impl Strategy<Value = String> {
     let methods = select(
         &[
