@@ -186,4 +186,17 @@ RUN --mount=target=/all true
                         FROM ramekin-agent-2\nCOPY --from=X / /\nRUN echo ramekin-agent\n";
         assert_eq!(rebase(text, "X"), expected);
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::property::seeded(2000))]
+
+        #[test]
+        fn rebasing_any_text_changes_only_the_name_of_the_base(
+            text in r##"(FROM |COPY |RUN |ARG |--from=|--mount=|ramekin-agent|# escape=|<<|END|[ "#=,`é\[\\\n]){0,24}"##,
+        ) {
+            sources(&text);
+            let lines = |text: &str| text.trim_end_matches('\n').to_owned();
+            proptest::prop_assert_eq!(lines(&rebase(&text, "X").replace('X', BASE)), lines(&text));
+        }
+    }
 }
