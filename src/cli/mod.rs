@@ -51,7 +51,11 @@ use crate::{
 
 /// Run a coding agent in a container
 #[derive(Parser)]
-#[command(name = "ramekin", version)]
+#[command(
+    name = "ramekin",
+    version,
+    override_usage = "ramekin [OPTIONS] [DIR] [-- <AGENT_ARGS>...]\n       ramekin [OPTIONS] <COMMAND>"
+)]
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
