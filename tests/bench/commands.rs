@@ -24,20 +24,32 @@ pub fn ps() {
 }
 
 pub fn without_a_container() {
-    let plain = TestHost::new();
     let commands = [
         "--version",
         "--help",
         "config",
         "config --json",
+        "config --compose",
         "profile list",
+        "profile show pi",
+        "profile use claude",
         "role list",
+        "role show reviewer",
+        "role match review",
+        "mission list",
         "check",
+        "init",
+        "trust --yes",
+        "allow --save example.com",
+        "outbox list",
+        "ps",
+        "completions bash",
     ];
     let contender = |command: &'static str| {
-        let plain = &plain;
+        // A host each, since some of these write config.
+        let host = TestHost::new();
         Contender::new(format!("`{command}`"), move || {
-            [milliseconds(plain.ramekin(command.split(' ')))]
+            [milliseconds(host.ramekin(command.split(' ')))]
         })
     };
     compare(["No config, ms"], commands.map(contender).into());
@@ -50,8 +62,13 @@ pub fn without_a_container() {
     }
     scale("50 and 500 mounts", &[50, 500].map(with_mounts), "config");
     scale(
-        "50 and 500 skills",
-        &[50, 500].map(with_skills),
+        "50 and 500 linked skills",
+        &[50, 500].map(with_linked_skills),
+        "config -p claude",
+    );
+    scale(
+        "500 and 5,000 skills",
+        &[500, 5000].map(with_skills),
         "config -p claude",
     );
 }
@@ -66,6 +83,44 @@ pub fn network_log() {
     });
     heading(&["Small, ms", "Ten times, ms", "Ratio"]);
     scale("500 and 5,000 connections", &hosts, "network log");
+}
+
+/// Each round makes new work in an isolated session, since `apply` uses it up.
+pub fn isolated_work() {
+    let contender = |files: usize| {
+        let host = TestHost::new().stand_in();
+        let work =
+            format!("mkdir new; for n in $(seq {files}); do seq $n $((n + 40)) >new/$n; done");
+        Contender::new(format!("{files} new files"), move || {
+            host.ramekin(["--isolate"]).script(&work).run().success();
+            let times = ["diff", "apply"].map(|command| milliseconds(host.ramekin([command])));
+            host.shell("rm -r new").run().success();
+            times
+        })
+    };
+    compare(
+        ["`diff`, ms", "`apply`, ms"],
+        [100, 1000].map(contender).into(),
+    );
+}
+
+/// The commands that wait for the engine, beside a session that does nothing.
+pub fn with_an_engine() {
+    let host = TestHost::new().stand_in();
+    let timed = |command: &'static str| {
+        let host = &host;
+        Contender::new(format!("`{command}`"), move || {
+            [milliseconds(host.ramekin(command.split(' ')))]
+        })
+    };
+    let mut contenders =
+        Vec::from(["shell -- true", "build", "doctor", "prune --dry-run"].map(timed));
+    contenders.push(Contender::new("`-d`, `logs` and `stop`", || {
+        [milliseconds(host.shell(
+            "ramekin -d -- -c 'sleep 60' && ramekin logs && ramekin stop",
+        ))]
+    }));
+    compare(["Time, ms"], contenders);
 }
 
 fn scale(input: &str, hosts: &[TestHost; 2], command: &str) {
@@ -111,7 +166,7 @@ fn with_mounts(count: usize) -> TestHost {
 }
 
 /// Linked in from a dotfiles repository, which is the costly way to have them.
-fn with_skills(count: usize) -> TestHost {
+fn with_linked_skills(count: usize) -> TestHost {
     let host = TestHost::new();
     for number in 0..count {
         let skill = host.write(format!("~/dotfiles/skills/{number}/SKILL.md"), "A skill.\n");
@@ -119,6 +174,14 @@ fn with_skills(count: usize) -> TestHost {
             skill.parent().unwrap(),
             format!("~/.claude/skills/{number}"),
         );
+    }
+    host
+}
+
+fn with_skills(count: usize) -> TestHost {
+    let host = TestHost::new();
+    for number in 0..count {
+        host.write(format!("~/.claude/skills/{number}/SKILL.md"), "A skill.\n");
     }
     host
 }

@@ -13,7 +13,7 @@ mod support;
 use std::env;
 use std::process::ExitCode;
 
-const SCENARIOS: [(&str, fn()); 10] = [
+const SCENARIOS: [(&str, fn()); 12] = [
     ("launch", launch::against_other_launchers),
     ("agents", launch::of_each_agent),
     ("features", launch::with_features),
@@ -23,6 +23,8 @@ const SCENARIOS: [(&str, fn()); 10] = [
     ("gateway-streaming", gateway::streaming),
     ("ps", commands::ps),
     ("commands", commands::without_a_container),
+    ("engine-commands", commands::with_an_engine),
+    ("isolated-work", commands::isolated_work),
     ("logs", commands::network_log),
 ];
 
