@@ -9,6 +9,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    thread,
 };
 
 use cap_std::fs::{Metadata, MetadataExt};
@@ -26,6 +27,8 @@ use crate::{
         place::{Folder, Place},
     },
 };
+
+const FLUSHED_AT_ONCE: usize = 32;
 
 enum Action<'a> {
     Remove,
@@ -265,14 +268,15 @@ impl Steps<'_> {
         staging
             .create_file(OsStr::new(".gitignore"), 0o600)?
             .write_all(b"*\n")?;
+        let mut unflushed = Vec::new();
         for (index, step) in self.ordered.iter().enumerate() {
             let name = staged_name(index);
-            let write = |contents: &mut dyn io::Read, mode: u32| {
+            let mut write = |contents: &mut dyn io::Read, mode: u32| {
                 let mut file = staging.create_file(&name, 0o600)?.into_std();
                 io::copy(contents, &mut file)?;
                 file.set_permissions(PermissionsExt::from_mode(mode))?;
-                // The copy, with the only other version, is about to be deleted.
-                file.sync_all()
+                unflushed.push(fs_err::File::from_parts(file, &step.path));
+                io::Result::Ok(())
             };
             let open = |place: Place| place.folder.file(&place.name).map(|(file, _)| file);
             match &step.action {
@@ -282,8 +286,11 @@ impl Steps<'_> {
                 Action::Keep(mode) => write(&mut open(Place::at(&step.path)?)?, *mode)?,
                 Action::Write(contents, mode) => write(&mut &contents[..], *mode)?,
             }
+            if unflushed.len() == FLUSHED_AT_ONCE {
+                flush(std::mem::take(&mut unflushed))?;
+            }
         }
-        Ok(())
+        Ok(flush(unflushed)?)
     }
 
     /// Checks that the real files are as they were when the steps were planned.
@@ -319,6 +326,20 @@ impl Steps<'_> {
         }
         Ok(())
     }
+}
+
+/// The copy, with the only other version of these files, is about to be deleted. Flushes that wait
+/// together share a trip to the disk.
+fn flush(files: Vec<fs_err::File>) -> io::Result<()> {
+    let flushes = files
+        .into_iter()
+        .map(|file| thread::Builder::new().spawn(move || file.sync_all()));
+    let flushes = flushes.collect::<io::Result<Vec<_>>>()?;
+    flushes.into_iter().try_for_each(|flush| {
+        flush
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 fn changed_meanwhile(path: &Path) -> crate::error::Error {
