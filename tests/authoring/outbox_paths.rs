@@ -7,8 +7,8 @@ use proptest::{collection::vec, prelude::*, sample::select};
 use crate::support::{TestHost, seeded};
 
 /// Everything in the home but ramekin's store and what Claude Code reads as config.
-const UNTOUCHABLE: &str = r#"cd ~; find . \( -path ./.local -o -path ./.claude/skills -o -path './.claude/*.md' \) -prune \
-    -o -type f -exec cksum {} + -o -print | sort"#;
+const UNTOUCHABLE: &str = r"cd ~; find . \( -path ./.local -o -path ./.claude/skills -o -path './.claude/*.md' \) -prune \
+    -o -type f -exec cksum {} + -o -print | sort";
 
 fn path() -> impl Strategy<Value = Vec<u8>> {
     let names: [&[u8]; 12] = [
