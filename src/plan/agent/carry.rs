@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use walkdir::WalkDir;
@@ -13,7 +13,7 @@ use super::{
     settings::{Found, Settings},
 };
 use crate::{
-    config::agent::EntryKind,
+    config::{agent::EntryKind, normalise},
     host::Host,
     plan::{HOME, Mount, MountKind, Plan},
     workspace::paths,
@@ -158,7 +158,7 @@ impl Carrier<'_> {
             let (path, target) = self
                 .locate(text)
                 .unwrap_or_else(|| (found.parent.join(text), found.target.with_file_name(text)));
-            self.bring_named(&path, &normalize(&target), settings);
+            self.bring_named(&path, &normalise(&target), settings);
         }
         for command in strings(&found.entry.commands) {
             // A setting may hold a whole command or one argument, spaces and all.
@@ -171,7 +171,7 @@ impl Carrier<'_> {
                     continue;
                 };
                 if is_script(&path) && path.starts_with(&self.host.home) {
-                    self.bring_named(&path, &normalize(&target), settings);
+                    self.bring_named(&path, &normalise(&target), settings);
                 }
             }
         }
@@ -232,7 +232,7 @@ impl Carrier<'_> {
                     if self.leaves_repository(item.path(), &source, settings) {
                         self.refuse(item.path(), "it leads out of its repository");
                     } else {
-                        let target = normalize(&target.join(rest).with_file_name(text));
+                        let target = normalise(&target.join(rest).with_file_name(text));
                         self.bring(item.path(), &target);
                     }
                 }
@@ -264,7 +264,7 @@ impl Carrier<'_> {
         for (shelf, linked) in shelves.into_iter().filter(|(_, linked)| linked.len() > 1) {
             let path = directory.join(&shelf);
             if linked.into_iter().eq(paths::children(&path)) {
-                self.bring(&path, &normalize(&target.join(shelf)));
+                self.bring(&path, &normalise(&target.join(shelf)));
             }
         }
     }
@@ -281,19 +281,6 @@ impl Carrier<'_> {
             fs_err::canonicalize(link).is_ok_and(|end| !end.starts_with(repository))
         })
     }
-}
-
-/// `path` without `.` and `..`, as the container will read it: its mount points are no symlinks.
-fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            normal.pop();
-        } else {
-            normal.push(component);
-        }
-    }
-    normal
 }
 
 /// In a dotfiles repository the config is also within reach through the workspace. There it is made
