@@ -1,5 +1,7 @@
 //! Text for people: escaping, suggestions and names.
 
+use std::io::{self, Read};
+
 use sha2::{Digest, Sha256};
 
 /// `text` with everything that could steer a terminal written out as an escape.
@@ -57,6 +59,18 @@ pub fn strong_digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Strin
         hasher.update(part);
     }
     hex::encode(hasher.finalize())
+}
+
+/// The SHA-256 of a file's contents, in hex.
+pub fn contents_digest(mut contents: impl Read) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        match contents.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            count => hasher.update(&buffer[..count]),
+        }
+    }
 }
 
 /// `name` reduced to what is valid at once in a file, image, container and Compose project name.

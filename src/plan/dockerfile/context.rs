@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io::{self, BufRead, BufReader, Read},
+    io::{self, Read},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -10,10 +10,12 @@ use std::{
 use cap_std::fs::Dir;
 use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use crate::error::{Kind, Result};
+use crate::{
+    error::{Kind, Result},
+    text,
+};
 
 /// The context is read at every launch, to see whether it changed.
 const MAX_FILES: usize = 20_000;
@@ -36,16 +38,7 @@ pub enum Content {
 
 impl Content {
     pub fn of_file(file: impl Read) -> io::Result<Self> {
-        let mut reader = BufReader::with_capacity(64 * 1024, file);
-        let mut hasher = Sha256::new();
-        while let chunk @ [_, ..] = reader.fill_buf()? {
-            hasher.update(chunk);
-            let length = chunk.len();
-            reader.consume(length);
-        }
-        Ok(Self::File {
-            digest: hex::encode(hasher.finalize()),
-        })
+        text::contents_digest(file).map(|digest| Self::File { digest })
     }
 }
 

@@ -17,7 +17,7 @@ use cap_std::fs::{Metadata, MetadataExt};
 use super::{
     Change, Copy, Work, merge,
     scan::STAGING,
-    version::{self, Stamp, TEXT_LIMIT, Version},
+    version::{Stamp, TEXT_LIMIT, Version},
 };
 use crate::{
     error::{Kind, Result},
@@ -137,7 +137,8 @@ impl<'a> Planner<'a> {
         match action {
             Some(action) => {
                 if let Action::Write(contents, _) = &action {
-                    plan.merges.insert(key, version::digest(&contents[..])?);
+                    plan.merges
+                        .insert(key, crate::text::contents_digest(&contents[..])?);
                 }
                 if matches!(action, Action::Remove | Action::MakeDirectory) {
                     removed.insert(&path, present.as_ref());

@@ -173,7 +173,7 @@ impl Snapshot {
                 digest: match contents {
                     Contents::Digest(digest) => digest.clone(),
                     Contents::Saved(..) => {
-                        version::digest(&*self.text(entry)?.unwrap_or_default())?
+                        crate::text::contents_digest(&*self.text(entry)?.unwrap_or_default())?
                     }
                 },
             },
@@ -341,7 +341,7 @@ impl Copier {
         let contents = if found.len() > TEXT_LIMIT {
             // Between two files this makes a reflink, where the file system has them.
             io::copy(&mut source, &mut target)?;
-            Contents::Digest(version::digest(to.file(name)?.0)?)
+            Contents::Digest(crate::text::contents_digest(to.file(name)?.0)?)
         } else {
             let mut contents = Vec::with_capacity(usize::try_from(found.len()).unwrap_or_default());
             source.take(found.len()).read_to_end(&mut contents)?;
@@ -360,7 +360,7 @@ impl Copier {
 
     fn save(&mut self, contents: &[u8]) -> io::Result<Contents> {
         if !version::is_text(contents) {
-            return version::digest(contents).map(Contents::Digest);
+            return crate::text::contents_digest(contents).map(Contents::Digest);
         }
         self.saved.write_all(contents)?;
         let saved = Contents::Saved(self.part, self.offset, contents.len());

@@ -2,15 +2,17 @@
 
 use std::{
     ffi::OsStr,
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
 };
 
 use cap_std::fs::{Metadata, MetadataExt};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::workspace::{paths, place::Folder};
+use crate::{
+    text,
+    workspace::{paths, place::Folder},
+};
 
 /// Larger files are treated as binary: they are compared and copied, but not merged or shown.
 pub const TEXT_LIMIT: u64 = 4 << 20;
@@ -36,7 +38,7 @@ impl Version {
         } else if found.is_file() {
             Self::File {
                 mode: mode(found),
-                digest: digest(folder.file(name)?.0)?,
+                digest: text::contents_digest(folder.file(name)?.0)?,
             }
         } else {
             Self::Special
@@ -47,17 +49,6 @@ impl Version {
 /// The permissions, without set-id bits.
 pub fn mode(found: &Metadata) -> u32 {
     found.mode() & 0o777
-}
-
-pub fn digest(mut contents: impl Read) -> io::Result<String> {
-    let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        match contents.read(&mut buffer)? {
-            0 => return Ok(hex::encode(hasher.finalize())),
-            count => hasher.update(&buffer[..count]),
-        }
-    }
 }
 
 pub fn is_text(contents: &[u8]) -> bool {
