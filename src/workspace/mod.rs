@@ -5,9 +5,11 @@ pub mod git;
 pub mod git_config;
 pub mod isolated;
 pub mod masks;
+pub mod names;
 pub mod paths;
 pub mod place;
 mod repository;
+mod scope;
 pub mod unasked;
 
 use std::{
@@ -18,6 +20,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 pub use repository::Repository;
+pub use scope::Scope;
 
 use crate::{
     error::{Kind, Result},
