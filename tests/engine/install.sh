@@ -7,8 +7,8 @@ test_uid=4242
 
 # Each is PROGRAM=PACKAGE.
 host_tools=(
-    aws=awscli fish=fish git=git git-lfs=git-lfs newuidmap=uidmap podman=podman runc=runc
-    ssh=openssh-client sshd=openssh-server tmux=tmux zsh=zsh
+    aws=awscli fish=fish fusermount3=fuse3 git=git git-lfs=git-lfs newuidmap=uidmap podman=podman
+    runc=runc ssh=openssh-client sshd=openssh-server tmux=tmux zsh=zsh
 )
 engine_tools=(debootstrap=debootstrap dockerd=docker.io ip=iproute2 iptables=iptables tini-static=tini)
 plugins=(docker-compose=5.5.1 docker-buildx)

@@ -68,3 +68,62 @@ fn the_mock_bedrock_accepts_only_a_true_signature() {
     assert_eq!(bedrock.requests()[0].model().unwrap(), "m");
     assert_eq!(proxy.hosts(), ["bedrock.test", "other.test"]);
 }
+
+/// Fails at the first thing that a Mac's volume would do differently.
+#[cfg(target_os = "linux")]
+const IGNORES_CASE: &str = r#"set -eux
+refuses() { if "$@"; then exit 1; fi; }
+mkdir -p "$0/Dir"; cd "$0"
+echo one > Dir/File; echo two >> DIR/FILE
+[ "$(echo */* $(cat dir/file))" = 'Dir/File one two' ]
+[ "$(stat -c %i:%u dir/file)" = "$(stat -c %i Dir/File):$(id -u)" ]
+refuses mkdir DIR
+refuses sh -Cc ': > dir/file'
+refuses ln Dir/File dir/FILE
+refuses flock Dir/File flock --nonblock DIR/FILE true
+perl -e 'rename "Dir/File", "Dir/FILE" and rename "Dir", "dir" or die $!'
+[ "$(echo */*)" = dir/FILE ]
+ln dir/file hard; ln -s DIR/file soft; echo three > SOFT
+[ "$(cat HARD) $(stat -c %h hard)" = 'three 2' ]
+echo four > new; mv NEW Hard
+[ "$(echo * $(cat hard))" = 'dir hard soft four' ]
+touch -d @1.123456789 hard; chmod 751 HARD
+[ "$(stat -c '%.9Y %a' hard)" = '1.123456789 751' ]
+rm DIR/file Soft; rmdir DIR
+git init --quiet; git add .; git commit --quiet --message=One; git gc --quiet; git fsck
+git config core.ignorecase
+"#;
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs an engine"]
+fn a_case_blind_host_ignores_case_inside_and_out_until_it_is_dropped() {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+
+    let host = TestHost::case_blind().stand_in();
+    assert_eq!(host.git(["config", "core.ignorecase"]), "true");
+    for check in [
+        host.shell(IGNORES_CASE).arg("outside"),
+        host.shell(IGNORES_CASE).arg(host.path("~/outside")),
+        host.session(IGNORES_CASE).arg("inside"),
+    ] {
+        check.run().success().stdout_is("true\n");
+    }
+    assert!(host.exists("~/.LOCAL/share/ramekin/FORMAT"));
+
+    host.write("one", "1");
+    host.write("two", "2");
+    let rename = |flags| renameat_with(CWD, host.path("ONE"), CWD, host.path("TWO"), flags);
+    assert_eq!(
+        rename(RenameFlags::NOREPLACE),
+        Err(rustix::io::Errno::EXIST)
+    );
+    rename(RenameFlags::EXCHANGE).unwrap();
+    assert_eq!([host.read("one"), host.read("two")], ["2", "1"]);
+
+    let root = host.root().to_owned();
+    let _still_open = fs_err::File::open(host.path("one")).unwrap();
+    drop(host);
+    let mounts = fs_err::read_to_string("/proc/self/mounts").unwrap();
+    assert!(!mounts.contains(root.to_str().unwrap()) && !root.exists());
+}

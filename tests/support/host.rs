@@ -53,6 +53,9 @@ pub struct TestHost {
     workspace: PathBuf,
     user: User,
     env: BTreeMap<OsString, OsString>,
+    /// Comes before the directory, so that it is dropped first.
+    #[cfg(target_os = "linux")]
+    mount: Option<super::case_blind::Mount>,
     _directory: TempDir,
 }
 
@@ -62,6 +65,18 @@ impl TestHost {
     }
 
     pub fn for_user(user: User) -> Self {
+        Self::without_workspace(user).workspace_named("app")
+    }
+
+    /// A host whose home and workspaces ignore case, as a Mac's do.
+    #[cfg(target_os = "linux")]
+    pub fn case_blind() -> Self {
+        let mut host = Self::without_workspace(User::ordinary());
+        host.mount = Some(super::case_blind::Mount::over(&host.root));
+        host.workspace_named("app")
+    }
+
+    fn without_workspace(user: User) -> Self {
         let directory = tempfile::Builder::new().prefix("rk").tempdir().unwrap();
         let root = fs_err::canonicalize(directory.path()).unwrap();
         let mut path = root.join("bin").into_os_string();
@@ -75,6 +90,8 @@ impl TestHost {
             root,
             user,
             env: BTreeMap::new(),
+            #[cfg(target_os = "linux")]
+            mount: None,
             _directory: directory,
         };
         let home = host.home();
@@ -90,7 +107,7 @@ impl TestHost {
         );
         host.install_ramekin();
         host.link_docker_plugins();
-        host.workspace_named("app")
+        host
     }
 
     /// Works in a new repository of this name.

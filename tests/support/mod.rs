@@ -6,6 +6,8 @@
 // The benchmark shares this module, and neither user needs all of it.
 #![allow(dead_code, unused_imports)]
 
+#[cfg(target_os = "linux")]
+mod case_blind;
 mod command;
 mod containers;
 mod host;
