@@ -10,4 +10,7 @@ mod network;
 mod sessions;
 mod support;
 mod unattended;
+// The archive has a file name that is not UTF-8, which macOS refuses.
+#[cfg(target_os = "linux")]
+mod upgrade;
 mod workspace;
