@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Entry, Item, Layer, Origin, Paths, PortMapping, names,
-    settings::Reader,
+    settings::{Reader, shared},
     syntax::{Node, Problems, Value},
 };
 use crate::{config::HostPattern, error::Result};
@@ -31,6 +31,8 @@ impl Family {
                 "env",
                 "mounts",
                 "cache",
+                "files",
+                "share",
                 "secrets",
                 "services",
                 "network",
@@ -282,7 +284,7 @@ fn read_removals(
         for value in &node.args {
             let is_mount = all.field == "mounts";
             removals.push(Removal {
-                name: Some(key_name(all.field, value, paths)?),
+                name: Some(key_name(family, all.field, value, paths)?),
                 source: is_mount.then(|| paths.source(value)).transpose()?,
                 at: value.clone(),
                 ..all
@@ -293,14 +295,17 @@ fn read_removals(
 }
 
 /// `value` as the keys of `field` spell it.
-fn key_name(field: &str, value: &Value, paths: &Paths) -> Result<String> {
+fn key_name(family: Family, field: &str, value: &Value, paths: &Paths) -> Result<String> {
     Ok(match field {
         "mounts" => paths.target(value)?.display().to_string(),
         "allow" | "deny" => value.parse::<HostPattern>()?.to_string(),
         "ports" => value.parse::<PortMapping>()?.host.to_string(),
         "verbs" | "keywords" => value.as_typed()?.to_lowercase(),
-        "env" | "cache" | "secrets" | "services" | "host-ports" | "packages" | "directives"
-        | "files" => value.as_typed()?.into(),
+        "env" | "cache" | "secrets" | "services" | "host-ports" | "packages" | "directives" => {
+            value.as_typed()?.into()
+        }
+        "files" if family == Family::Role => value.as_typed()?.into(),
+        "share" => shared(value)?.display().to_string(),
         _ => {
             return Err(value
                 .error(format!("`{field}` can only be dropped whole"))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    HostPattern, NetworkMode, Origin, PortMapping, Secret,
+    FileMode, HostPattern, NetworkMode, Origin, PortMapping, Secret,
     syntax::{Place, Value},
 };
 use crate::error::{Error, Kind};
@@ -59,6 +59,9 @@ pub enum Item {
     /// A path in the container.
     Mask(PathBuf),
     Cache(CacheRule),
+    Files(FileMode),
+    /// From the workspace's root.
+    Share(PathBuf),
     Secret(Secret),
     Service(Service),
     Network(NetworkMode),
@@ -119,6 +122,7 @@ impl Item {
                 ("mounts", target.display().to_string())
             }
             Self::Cache(rule) => ("cache", rule.name.clone()),
+            Self::Share(path) => ("share", path.display().to_string()),
             Self::Secret(secret) => ("secrets", secret.name.clone()),
             Self::Service(service) => ("services", service.name.clone()),
             Self::Allow(pattern) => ("allow", pattern.to_string()),
@@ -130,6 +134,7 @@ impl Item {
             Self::MatchVerb(verb) => ("verbs", verb.clone()),
             Self::MatchKeyword(keyword) => ("keywords", keyword.clone()),
             Self::MatchFile(pattern) => ("files", pattern.clone()),
+            Self::Files(_) => return Key::scalar("files"),
             Self::Network(_) => return Key::scalar("network"),
             Self::Image(_) => return Key::scalar("image"),
             Self::Memory(_) => return Key::scalar("memory"),

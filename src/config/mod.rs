@@ -4,6 +4,7 @@ pub mod agent;
 mod built_in;
 mod catalog;
 mod contents;
+mod crossing;
 mod definition;
 mod entry;
 pub mod files;
@@ -22,6 +23,7 @@ mod tests;
 
 pub use agent::Agent;
 pub use catalog::{Config, not_found};
+pub use crossing::{FileMode, share_path};
 pub use definition::{Definition, Family};
 pub use entry::{CacheRule, Entry, Item, Key, MountRule, Service, Variable};
 pub use inherit::Lineage;

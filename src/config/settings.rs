@@ -1,17 +1,20 @@
 //! Reads the nodes that stand at the top of a layer or inside a profile.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{
     CacheRule, Entry, Item, MountRule, Paths, Secret, Service, Variable, merge, names, parse_port,
+    share_path,
     syntax::{Node, Problems, Value, quote},
 };
 use crate::error::Result;
 
-pub(super) const NODES: [&str; 12] = [
+pub(super) const NODES: [&str; 14] = [
     "env",
     "mounts",
     "cache",
+    "files",
+    "share",
     "network",
     "ports",
     "secrets",
@@ -53,6 +56,8 @@ impl<'a> Reader<'a> {
             "env" => self.env(node),
             "mounts" => self.block(node, Self::mount),
             "cache" => self.block(node, Self::cache),
+            "files" => self.single(node, |value| value.parse().map(Item::Files)),
+            "share" => self.list(node, |value| shared(value).map(Item::Share)),
             "secrets" => self.block(node, Self::secret),
             "services" => self.block(node, Self::service),
             "network" => self.network(node),
@@ -224,6 +229,10 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
+}
+
+pub(super) fn shared(value: &Value) -> Result<PathBuf> {
+    value.blame(share_path(value.as_typed()?))
 }
 
 fn limit(name: &str, value: &Value) -> Result<Item> {

@@ -17,6 +17,7 @@ const USER: &str = r#"
     profile "data" { agent "pi"; mounts { "~/data" target="/a"; "~/data" target="/b" } }
     profile "keyless" { extends "keys"; mounts { "/dev/null" target="~/.ssh" } }
     profile "keys" { agent "pi"; mounts { "~/.ssh" target="/keys" } }
+    profile "apart" { agent "pi"; files "isolated" }
     profile "off" { agent "pi"; disabled #true }
     network { allow "*.example.test" }
     limits memory="1g"
@@ -118,6 +119,32 @@ const GRANTS: &[(&[&str], &str, &str)] = &[
         "service db, with the host's variable KEY",
     ),
     (&[], "sudo #true", "be root"),
+    (&[], r#"files "direct""#, "work in your real directory"),
+    (
+        &["-p", "apart"],
+        r#"files "direct""#,
+        "work in your real directory",
+    ),
+    (
+        &["-p", "apart"],
+        r#"files "live""#,
+        "where you keep sessions isolated",
+    ),
+    (
+        &["-p", "apart"],
+        r#"profile "apart" { extends "apart"; without { files } }"#,
+        "where you keep sessions isolated",
+    ),
+    (
+        &[],
+        r#"share "./dist/""#,
+        "read and write ./dist, even if git ignores it",
+    ),
+    (
+        &[],
+        r#"agent "pi" { extends "pi"; personal "master.key" }"#,
+        "read any master.key in the workspace",
+    ),
     (&[], "ssh-agent #true", "use your ssh agent"),
     (
         &[],

@@ -100,6 +100,7 @@ fn describe(item: &Item, origins: &Origins) -> Option<String> {
             format!("{} for {}", secret.name, hosts.join(", "))
         }
         Item::Service(service) => format!("{} ({})", service.name, service.image),
+        Item::Files(mode) => mode.to_string(),
         Item::Network(mode) => mode.to_string(),
         Item::Port(mapping) => mapping.to_string(),
         Item::Memory(bytes) => bytesize::ByteSize(*bytes).to_string(),

@@ -30,6 +30,10 @@ pub struct Agent {
     pub directories: Vec<Directory>,
     /// Config that it reads outside its own directories, relative to the home directory.
     pub reads: Vec<PathBuf>,
+    /// The user's own files for it in a project, which go into a copy although git ignores them.
+    // An approval is bound to this struct's JSON, which must not change for an agent without any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub personal: Vec<PathBuf>,
     /// Its provider and login hosts.
     pub hosts: Vec<HostPattern>,
     /// Hosts that are refused without a question, unless the user allows them.

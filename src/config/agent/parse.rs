@@ -12,12 +12,13 @@ use super::{
 use crate::{
     config::{
         HostPattern, parse_port,
+        settings::shared,
         syntax::{Node, Value},
     },
     error::Result,
 };
 
-const NODES: [&str; 23] = [
+const NODES: [&str; 24] = [
     "extends",
     "description",
     "command",
@@ -35,6 +36,7 @@ const NODES: [&str; 23] = [
     "otherwise",
     "directory",
     "reads",
+    "personal",
     "hosts",
     "telemetry",
     "keys",
@@ -103,6 +105,11 @@ impl Agent {
             "reads" => {
                 for path in node.values()? {
                     self.reads.push(in_home(path)?);
+                }
+            }
+            "personal" => {
+                for path in node.values()? {
+                    self.personal.push(shared(path)?);
                 }
             }
             "hosts" => self.hosts.extend(hosts(node)?),

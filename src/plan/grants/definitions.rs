@@ -1,6 +1,6 @@
 //! The grants that are whole definitions: the profile, the agent, the role, a mission, a build.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, path::PathBuf};
 
 use super::{Comparison, items, list};
 use crate::{
@@ -48,7 +48,6 @@ impl Comparison<'_> {
         }
         // Only an agent that a file defines can differ from the user's.
         if let Some(node) = self.with.config.agent_node(&agent.name) {
-            let contents = |agent| serde_json::to_string(agent).unwrap_or_default();
             let own = self.without.config.agent(&agent.name).ok();
             if own.map(contents) != Some(contents(agent)) {
                 let summary = self.describe(agent);
@@ -60,6 +59,9 @@ impl Comparison<'_> {
                 let redirections = redirections(agent, own);
                 grants.extend(redirections.map(|summary| Grant::new(summary, &node.origin())));
             }
+            grants.extend(
+                personal_files(agent, own).map(|summary| Grant::new(summary, &node.origin())),
+            );
         }
         grants
     }
@@ -117,6 +119,32 @@ impl Comparison<'_> {
         );
         (!gained.is_empty()).then(|| Grant::new(summary, origin))
     }
+}
+
+/// What an approval of `agent` is bound to. Its personal files are grants of their own, so an
+/// approval outlasts a release that adds one to the built-in agent that it extends.
+fn contents(agent: &Agent) -> String {
+    let agent = Agent {
+        personal: Vec::new(),
+        ..agent.clone()
+    };
+    serde_json::to_string(&agent).unwrap_or_default()
+}
+
+/// A personal file goes in although git ignores it, so a project could name a secret as one.
+fn personal_files(agent: &Agent, own: Option<&Agent>) -> impl Iterator<Item = String> {
+    let is_known = move |path: &PathBuf| {
+        let mut built_in = Agent::BUILT_IN.into_iter().filter_map(Agent::built_in);
+        own.is_some_and(|own| own.personal.contains(path))
+            || built_in.any(|agent| agent.personal.contains(path))
+    };
+    let added = agent.personal.iter().filter(move |path| !is_known(path));
+    added.map(|path| {
+        format!(
+            "read any {} in the workspace, even if git ignores it",
+            path.display()
+        )
+    })
 }
 
 /// An agent's keys and the network's rules follow its own variables too.

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::{Comparison, list};
 use crate::{
     config::{
-        Endpoint, Entry, HostPattern, Item, MountRule, NetworkMode, Secret, Service, Variable,
-        agent::Condition,
+        Endpoint, Entry, FileMode, HostPattern, Item, MountRule, NetworkMode, Secret, Service,
+        Variable, agent::Condition,
     },
     plan::{Grant, Resolver, masks},
     workspace::paths,
@@ -70,6 +70,14 @@ impl Comparison<'_> {
                 format!("set {name}, and so reach {}", list(hosts))
             }
             Item::Mount(rule) => mount(self.resolver, rule),
+            Item::Files(FileMode::Direct) => {
+                "work in your real directory, git's hooks and ignored files included, with no undo"
+                    .into()
+            }
+            Item::Share(path) => format!(
+                "read and write ./{}, even if git ignores it",
+                path.display()
+            ),
             Item::Secret(secret) => describe_secret(secret),
             Item::Service(service) => describe_service(service),
             Item::Network(NetworkMode::Open) => {
@@ -87,6 +95,7 @@ impl Comparison<'_> {
             Item::Env(_)
             | Item::Mask(_)
             | Item::Cache(_)
+            | Item::Files(FileMode::Live | FileMode::Isolated)
             | Item::Network(NetworkMode::Filtered | NetworkMode::None)
             | Item::Deny(_)
             | Item::Memory(_)
@@ -155,6 +164,9 @@ impl Comparison<'_> {
                 Item::Network(NetworkMode::None),
                 None | Some(Item::Network(NetworkMode::Filtered)),
             ) => "use the filtered network, where you allow none".into(),
+            (Item::Files(FileMode::Isolated), None | Some(Item::Files(FileMode::Live))) => {
+                "change your files as it works, where you keep sessions isolated".into()
+            }
             (Item::Memory(old), Some(Item::Memory(new))) if new > old => {
                 format!("raise the memory limit to {}", bytesize::ByteSize(*new))
             }
@@ -178,6 +190,8 @@ impl Comparison<'_> {
                 Item::Env(_)
                 | Item::Mount(_)
                 | Item::Cache(_)
+                | Item::Files(_)
+                | Item::Share(_)
                 | Item::Secret(_)
                 | Item::Service(_)
                 | Item::Network(_)
