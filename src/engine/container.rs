@@ -100,26 +100,6 @@ impl Container {
         self.post(&format!("/kill?signal={signal}")).await
     }
 
-    /// Waits for the commands that are starting in it. Paused in the middle of that, runc waits for
-    /// ever, and the container can be neither resumed nor removed.
-    pub async fn pause(&self) -> Result<()> {
-        let found = self.inspect().await?;
-        for id in found["ExecIDs"].as_array().into_iter().flatten() {
-            let path = format!("/exec/{}/json", id.as_str().unwrap_or_default());
-            while let Ok(Some(exec)) = self.engine.call(Method::GET, &path, None).await
-                && exec["Pid"] == 0
-                && exec["ExitCode"].is_null()
-            {
-                tokio::time::sleep(std::time::Duration::from_millis(5)).await;
-            }
-        }
-        self.post("/pause").await
-    }
-
-    pub async fn unpause(&self) -> Result<()> {
-        self.post("/unpause").await
-    }
-
     /// The exit status, once it has stopped.
     pub async fn wait(&self) -> Result<u8> {
         let reply = self.call(Method::POST, "/wait", None).await?;

@@ -1,13 +1,12 @@
 //! One launch, from start to teardown.
 //!
-//! A session is two processes. The supervisor owns the container, the gateway and the watches, and
+//! A session is two processes. The supervisor owns the container and the gateway, and
 //! belongs to no terminal. The front is the command that the user typed, and only carries bytes, so
 //! detaching is the front leaving, and a front that is killed leaves a supervisor to clean up.
 
 mod directory;
 mod ended;
 mod front;
-mod guard;
 mod launch;
 mod mounts;
 mod protocol;

@@ -40,7 +40,7 @@ pub fn prepare(plan: &Plan, session: &Path, extra: &[(String, String)]) -> Resul
             .is_some()
         {}
         if let Some(outer) = enclosing.last()
-            && (outer.backing == Backing::Directory
+            && (matches!(outer.backing, Backing::Directory | Backing::Workspace)
                 || (outer.backing == Backing::Host && outer.writable))
         {
             make_mount_point(outer, bind).map_err(|cause| {

@@ -110,8 +110,6 @@ pub enum State {
     Detached,
     /// Without a terminal.
     Unattended,
-    /// Paused until someone answers for a mask that no longer holds.
-    Frozen,
     Stopping,
     Ended,
 }

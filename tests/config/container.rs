@@ -161,16 +161,3 @@ fn a_source_that_becomes_a_symlink_after_planning_is_not_mounted() {
     assert_eq!(launch().wait(), 0);
     assert_eq!(host.read("seen"), "planned");
 }
-
-#[test]
-#[ignore = "needs an engine"]
-fn a_session_ends_when_a_masked_path_appears() {
-    let host = TestHost::new()
-        .stand_in()
-        .user_config(r#"mounts { "/dev/null" target="key.pem" }"#);
-    let session = host.session("echo ready; cat").spawn();
-    session.wait_for_stdout("ready");
-    host.write("key.pem", "private");
-    session.wait_for_stderr("key.pem");
-    session.wait().failure();
-}

@@ -1,11 +1,9 @@
-//! The workspace: git inside, its protections, masks, and isolated work.
+//! The workspace: git inside, and isolated work.
 
 mod apply;
-mod escapes;
 mod finding;
 mod git;
 mod isolated;
-mod masks;
 mod recovery;
 mod reproduction;
 

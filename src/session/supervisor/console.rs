@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -27,8 +26,6 @@ const HOST_CHOICES: [(&str, Answer); 4] = [
 
 pub enum Question {
     Host(gateway::Question),
-    /// This file should be masked and is not, and the container is paused.
-    Mask(PathBuf),
 }
 
 /// What the session has to do for the console.
@@ -36,8 +33,6 @@ pub enum Effect {
     Show(Output),
     /// Input for the agent.
     Type(Vec<u8>),
-    /// Whether to go on although a mask is gone.
-    MaskAnswered(PathBuf, bool),
 }
 
 pub struct Console {
@@ -70,12 +65,6 @@ impl Console {
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
         std::mem::take(&mut self.effects)
-    }
-
-    pub fn is_frozen(&self) -> bool {
-        self.questions
-            .iter()
-            .any(|(question, _)| matches!(question, Question::Mask(_)))
     }
 
     pub fn ask(&mut self, question: Question) {
@@ -130,12 +119,8 @@ impl Console {
             Reaction::Redraw => self.draw(),
             Reaction::Chosen(choice) => {
                 self.close();
-                match self.questions.pop_front() {
-                    Some((Question::Host(question), _)) => question.answer(HOST_CHOICES[choice].1),
-                    Some((Question::Mask(path), _)) => {
-                        self.effects.push(Effect::MaskAnswered(path, choice == 1));
-                    }
-                    None => {}
+                if let Some((Question::Host(question), _)) = self.questions.pop_front() {
+                    question.answer(HOST_CHOICES[choice].1);
                 }
             }
         }
@@ -190,16 +175,7 @@ impl Question {
                 format!("Let the agent connect to {}?", question.rule),
                 question.note.clone(),
                 HOST_CHOICES.map(|(label, _)| label.to_owned()).into(),
-                Some(HOST_CHOICES.len() - 1),
-                now,
-            ),
-            Self::Mask(path) => Dialog::new(
-                format!("{} is not hidden, so the session is frozen", path.display()),
-                "The file was created or replaced just now, so no mask covers it. A new session hides it, \
-                 and the agent's history is kept."
-                    .into(),
-                vec!["End the session".into(), "Carry on, and let the agent read the file".into()],
-                None,
+                HOST_CHOICES.len() - 1,
                 now,
             ),
         }

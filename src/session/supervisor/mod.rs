@@ -17,7 +17,6 @@ use tokio::{net::UnixStream, sync::mpsc};
 use super::{
     Ended, Ending, Running, State,
     directory::Directory,
-    guard::Guard,
     mounts,
     protocol::{self, Frame, Order, Reply},
     signals::{Signals, block_on},
@@ -93,7 +92,6 @@ struct Supervisor<'a> {
     clients: Clients,
     directory: Option<Directory>,
     copy: Option<(Copy, Lock)>,
-    guard: Option<Guard>,
     home: Option<Home>,
     gateway: Option<Gateway>,
     transcript: Transcript,
@@ -135,7 +133,6 @@ impl<'a> Supervisor<'a> {
             clients,
             directory: None,
             copy: None,
-            guard: None,
             home: None,
             gateway: None,
             transcript: Transcript::default(),
@@ -152,7 +149,7 @@ impl<'a> Supervisor<'a> {
             let copy = Copy::open(path)?;
             self.copy = Some((copy.clone(), copy.hold()?));
         }
-        // A killed session's agent may still be at work, and must stop before the guard looks.
+        // A killed session's agent may still be at work, in a directory that this one mounts.
         sweep::sweep_if_needed(&order.engine, store).await?;
         let directory = self.directory.insert(Directory::create(store, &order.id)?);
         self.clients.listen(directory.listen()?);
@@ -164,7 +161,6 @@ impl<'a> Supervisor<'a> {
             std::mem::take(&mut order.secrets),
             &order.id,
         )?;
-        let guard = self.guard.insert(Guard::begin(host, store, order)?);
         let (home, notices) = Home::prepare(host, store, plan)?;
         let home = self.home.insert(home);
         for notice in notices {
@@ -181,7 +177,6 @@ impl<'a> Supervisor<'a> {
 
         let process = process::start(host, store, order, &self.instance, &mut self.clients).await?;
         let watched = Watched {
-            alerts: guard.alerts(),
             home,
             gateway: self.gateway.clone(),
             signals,
@@ -214,7 +209,6 @@ impl<'a> Supervisor<'a> {
             remove().await;
         }
         let mut notices = self.notices;
-        notices.extend(self.guard.take().map(Guard::finish).unwrap_or_default());
         notices.extend(self.home.take().map(Home::finish).unwrap_or_default());
         notices.extend(
             self.gateway

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::{
     io::AsyncWriteExt,
-    sync::{Mutex, Semaphore, mpsc},
+    sync::{Semaphore, mpsc},
     task::JoinSet,
 };
 
@@ -35,7 +35,6 @@ const OUTPUT_BUFFER_BYTES: u32 = 1 << 20;
 /// More than the engine and the pipes can hold of a stopped container's output.
 const REMAINDER_BYTES: usize = 16 << 20;
 const SLOW_READER: Duration = Duration::from_millis(300);
-const PAUSE_PATIENCE: Duration = Duration::from_secs(5);
 const INPUT_QUEUE: usize = 16;
 const RELAY_RESTART_DELAY: Duration = Duration::from_millis(100);
 
@@ -50,8 +49,6 @@ pub struct Process {
     pub input: mpsc::Sender<Input>,
     /// They end when this is dropped.
     pub tasks: JoinSet<()>,
-    /// Held while the engine is asked for a relay.
-    relay_starting: Arc<Mutex<()>>,
 }
 
 pub fn entry_script() -> (String, String) {
@@ -139,7 +136,6 @@ pub async fn start(
         container,
         input,
         tasks: JoinSet::new(),
-        relay_starting: Arc::default(),
     };
     process.carry(streams, queue, events);
     let services = Services::new(order, instance, file, project.values);
@@ -179,12 +175,9 @@ impl Process {
     /// Keeps a relay running in the container, and the gateway serving it.
     pub fn relay(&mut self, gateway: Gateway) {
         let container = self.container.clone();
-        let starting = self.relay_starting.clone();
         self.tasks.spawn(async move {
             loop {
-                let turn = starting.lock().await;
                 let started = container.exec(&gateway.relay_command()).await;
-                drop(turn);
                 // However the tunnel ended, the cure is a new relay.
                 if let Ok(streams) = started {
                     let (reader, writer) = streams.into_pipes();
@@ -193,18 +186,6 @@ impl Process {
                 tokio::time::sleep(RELAY_RESTART_DELAY).await;
             }
         });
-    }
-
-    /// Whether the container could be paused.
-    pub async fn pause(&self) -> bool {
-        let pause = async {
-            let _turn = self.relay_starting.lock().await;
-            self.container.pause().await
-        };
-        matches!(
-            tokio::time::timeout(PAUSE_PATIENCE, pause).await,
-            Ok(Ok(()))
-        )
     }
 
     /// Asks something of the engine without waiting. It fails only if the container has just ended.

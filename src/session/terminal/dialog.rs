@@ -15,8 +15,8 @@ pub struct Dialog {
     title: String,
     body: String,
     choices: Vec<String>,
-    /// The choice that Escape and Ctrl-C stand for, if any is harmless enough.
-    refusal: Option<usize>,
+    /// The choice that Escape and Ctrl-C stand for.
+    refusal: usize,
     /// None at first, so that a stray Enter answers nothing.
     selected: Option<usize>,
     listening: bool,
@@ -45,7 +45,7 @@ impl Dialog {
         title: String,
         body: String,
         choices: Vec<String>,
-        refusal: Option<usize>,
+        refusal: usize,
         now: Instant,
     ) -> Self {
         Self {
@@ -77,8 +77,8 @@ impl Dialog {
             return Reaction::Redraw;
         }
         if self.listening {
-            if let (b"\x1b" | b"\x03" | b"\x1b[27;5;99~", Some(refusal)) = (input, self.refusal) {
-                return Reaction::Chosen(refusal);
+            if matches!(input, b"\x1b" | b"\x03" | b"\x1b[27;5;99~") {
+                return Reaction::Chosen(self.refusal);
             }
             if let Some(keys) = self.keys(input) {
                 return self.press(keys);
@@ -156,12 +156,10 @@ impl Dialog {
         add(plain, "");
         add(
             dim,
-            &match (self.listening, self.refusal) {
-                (true, Some(_)) => {
-                    format!("Press 1-{}, then Enter. Esc refuses.", self.choices.len())
-                }
-                (true, None) => format!("Press 1-{}, then Enter.", self.choices.len()),
-                (false, _) => "Waiting for a pause in your typing...".into(),
+            &if self.listening {
+                format!("Press 1-{}, then Enter. Esc refuses.", self.choices.len())
+            } else {
+                "Waiting for a pause in your typing...".into()
             },
         );
 
@@ -197,7 +195,7 @@ mod tests {
             "Allow a\x1b[2J?".into(),
             String::new(),
             vec!["Yes".into(), "No".into()],
-            Some(1),
+            1,
             now,
         )
     }

@@ -1,16 +1,13 @@
 //! The ways in which a session ends.
 
-use std::{
-    path::{Path, PathBuf},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::SIGINT;
 
 use super::Session;
 use crate::{
-    error::{Error, Kind, Result},
-    session::supervisor::console::{Console, Question},
+    error::{Error, Result},
+    session::supervisor::console::Console,
 };
 
 /// How long a signalled agent has to save its state before it is killed.
@@ -69,22 +66,9 @@ impl Session<'_> {
         }
     }
 
-    pub(super) async fn freeze(&mut self, path: PathBuf) {
-        let frozen = match &self.console {
-            Some(console) => console.is_frozen() || self.process.pause().await,
-            None => false,
-        };
-        if frozen && self.stopping.is_none() {
-            self.ask(Question::Mask(path));
-        } else {
-            self.kill(mask_lost(&path));
-        }
-    }
-
     /// Lets the agent end by itself. Teardown kills what is left after the grace period.
     pub(super) fn stop(&mut self, reason: Error) {
         let signal = match &self.console {
-            Some(console) if console.is_frozen() => "KILL",
             // An interactive shell heeds nothing else.
             Some(_) => "HUP",
             None if reason == Error::cancelled(SIGINT) => "INT",
@@ -103,13 +87,4 @@ impl Session<'_> {
         self.process
             .request(async move |container| container.signal(signal).await);
     }
-}
-
-pub(super) fn mask_lost(path: &Path) -> Error {
-    Kind::Conflict
-        .error(format!(
-            "the session was ended: {} was created or replaced, and no mask covers it",
-            path.display()
-        ))
-        .hint("start again to hide it; the agent's work and history are kept")
 }

@@ -5,7 +5,6 @@ mod requests;
 
 use std::{
     future::pending,
-    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -71,8 +70,6 @@ impl Output {
 
 /// What a session keeps an eye on besides its container and its clients.
 pub struct Watched<'a> {
-    /// The paths that should be masked and are not.
-    pub alerts: mpsc::UnboundedReceiver<PathBuf>,
     pub home: &'a mut Home,
     pub gateway: Option<Gateway>,
     pub signals: Signals,
@@ -133,7 +130,6 @@ impl<'a> Session<'a> {
         while !self.is_over() {
             tokio::select! {
                 Some(event) = inbox.recv() => self.handle(event),
-                Some(path) = self.watched.alerts.recv() => self.freeze(path).await,
                 Some(question) = next(&mut questions) => self.ask(Question::Host(question)),
                 Some(failure) = next(&mut failures) => if self.mode == Mode::Unattended {
                     self.kill(failure);
@@ -239,12 +235,6 @@ impl<'a> Session<'a> {
             match effect {
                 Effect::Show(output) => self.show(output),
                 Effect::Type(keys) => self.type_in(Input::Bytes(keys.into(), None)),
-                Effect::MaskAnswered(path, false) => self.kill(ending::mask_lost(&path)),
-                Effect::MaskAnswered(..)
-                    if self.console.as_ref().is_some_and(Console::is_frozen) => {}
-                Effect::MaskAnswered(..) => self
-                    .process
-                    .request(async |container| container.unpause().await),
             }
         }
     }

@@ -98,7 +98,6 @@ impl Session<'_> {
         let state = match &self.console {
             _ if self.stopping.is_some() => State::Stopping,
             None => State::Unattended,
-            Some(console) if console.is_frozen() => State::Frozen,
             Some(_) if self.clients.attached.is_some() => State::Attached,
             Some(_) => State::Detached,
         };
