@@ -73,14 +73,16 @@ impl Home {
     }
 
     fn open(store: &Store, plan: &Plan) -> Result<Self> {
-        let agent = &plan.agent;
-        let root = plan::agent::state_root(store, plan);
+        let (workspace, agent) = (&plan.workspace.root, &plan.agent);
+        let root = plan::agent::state_root(store, workspace, agent);
         let (shared, records) = (store.login(&agent.name), root.join("synced"));
         let config = agent.config_directory();
         let place = |directory: &Directory| {
             let logins = directory.logins.iter();
             Ok(Place {
-                state: State::open(plan::agent::state_directory(store, plan, directory))?,
+                state: State::open(plan::agent::state_directory(
+                    store, workspace, agent, directory,
+                ))?,
                 logins: logins
                     .map(|login| SharedLogin::new(login, &shared, &records))
                     .collect(),
@@ -89,7 +91,7 @@ impl Home {
             })
         };
         let outbox = config
-            .map(|_| State::open(plan::agent::outbox(store, plan)))
+            .map(|_| State::open(plan::agent::outbox(store, workspace, agent)))
             .transpose()?;
         Ok(Self {
             agent: agent.name.clone(),

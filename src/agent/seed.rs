@@ -9,7 +9,7 @@ use crate::{
     config::agent::template::{self, Placeholder},
     error::{Kind, Result},
     host::Host,
-    plan::{self, Plan},
+    plan::Plan,
 };
 
 /// Sets a damaged file aside, since an agent may wait for ever at a question about it.
@@ -37,7 +37,7 @@ pub(super) fn plant(
     host: &Host,
 ) -> Result<()> {
     let text = template::expand(template, |placeholder| {
-        plan::agent::lookup(plan, "", placeholder)
+        plan.placeholder(placeholder)
             .or_else(|| forwarded_tail(plan, host, placeholder))
     });
     let wanted = serde_json::from_str(&text).map_err(|cause| {
@@ -65,9 +65,7 @@ fn forwarded_tail(plan: &Plan, host: &Host, placeholder: Placeholder) -> Option<
     let Placeholder::KeyTail(name) = placeholder else {
         return None;
     };
-    plan.env
-        .iter()
-        .find(|variable| variable.value.name == name)?;
+    plan.env.get(name)?;
     let key = host.var(name)?.trim();
     let tail = template::key_tail(key);
     (tail.len() < key.len()).then(|| template::literal(tail))

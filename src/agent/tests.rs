@@ -50,8 +50,13 @@ impl Machine {
         Session {
             home,
             notices,
-            state: plan::agent::state_directory(&self.store, &plan, &plan.agent.directories[0]),
-            outbox: plan::agent::outbox(&self.store, &plan),
+            state: plan::agent::state_directory(
+                &self.store,
+                workspace.as_ref(),
+                &plan.agent,
+                &plan.agent.directories[0],
+            ),
+            outbox: plan::agent::outbox(&self.store, workspace.as_ref(), &plan.agent),
         }
     }
 }

@@ -49,7 +49,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         ..Request::default()
     };
     let network = plan::resolve(host, store, &request)
-        .map(|plan| plan.network)
+        .map(|draft| draft.network)
         .unwrap_or_default();
     let has_effect = scope.is_some() || !sessions.is_empty();
 

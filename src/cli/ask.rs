@@ -64,12 +64,12 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         ..context.request(Action::Headless(args.trailing))
     };
     let trusted = options.trust || args.no_workspace;
-    let plan = launch::approved_plan(context, request, options, &id)
+    let draft = launch::approved_draft(context, request, options)
         .map_err(|error| unattended::approval_first(context, trusted, error))?;
-    if let (Some("auto"), Some(role)) = (context.role.as_deref(), &plan.role) {
+    if let (Some("auto"), Some(role)) = (context.role.as_deref(), &draft.role) {
         output::note(format!("chose the role `{}`", role.value));
     }
-    let launch = launch::prepare(context, plan, id, options.rebuild)?;
+    let launch = launch::prepare(context, draft, id, options.rebuild)?;
 
     input.confirm_whole()?;
     let answer =

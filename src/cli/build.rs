@@ -22,12 +22,12 @@ pub struct Args {
 
 pub fn run(context: &Context, Args { rebuild, trust }: Args) -> Result<u8> {
     let store = &context.store;
-    let plan = plan::resolve(&context.host, store, &context.request(Action::default()))?;
-    trust::require(context, &plan, trust)?;
-    let host = context.host.outside(&plan.workspace.root);
-    let recipe = Recipe::new(&host, store, &plan)?;
+    let draft = plan::resolve(&context.host, store, &context.request(Action::default()))?;
+    trust::require(context, &draft, trust)?;
+    let host = context.host.outside(&draft.workspace.root);
+    let recipe = Recipe::new(&host, store, &draft)?;
     store.create()?;
-    let _images = Lease::take(store, &recipe, &plan)?;
+    let _images = Lease::take(store, &recipe, &draft)?;
     let mut progress = ProgressLine::default();
     let facts = session::cancellable(async {
         let engine = Engine::find(&host, store).await?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::{
     error::{Kind, Result},
     host::Host,
-    plan::{Action, Request},
+    plan::{Action, FileMode, Request},
     session::{self, Running},
     store::Store,
     workspace::Workspace,
@@ -34,6 +34,9 @@ pub struct LaunchOptions {
     /// Work on a private copy; `ramekin apply` brings the work over
     #[arg(long)]
     pub isolate: bool,
+    /// Work in the real directory, with no copy and no undo
+    #[arg(long, conflicts_with = "isolate")]
+    pub direct: bool,
     /// Start in the background and print the session's id
     #[arg(short, long)]
     pub detach: bool,
@@ -49,9 +52,21 @@ impl LaunchOptions {
     pub fn or(self, other: Self) -> Self {
         Self {
             isolate: self.isolate || other.isolate,
+            direct: self.direct || other.direct,
             detach: self.detach || other.detach,
             rebuild: self.rebuild || other.rebuild,
             trust: self.trust || other.trust,
+        }
+    }
+
+    /// The file mode that these ask for. clap misses a conflict across the command's name.
+    pub fn files(self) -> Result<Option<FileMode>> {
+        match (self.isolate, self.direct) {
+            (true, true) => Err(Kind::Usage
+                .error("`--isolate` works on a copy, and `--direct` without one")
+                .hint("use one of them")),
+            (true, false) => Ok(Some(FileMode::Isolated)),
+            (false, direct) => Ok(direct.then_some(FileMode::Direct)),
         }
     }
 }

@@ -4,17 +4,16 @@ use super::{Context, LaunchOptions, output, picker, progress::ProgressLine, trus
 use crate::{
     engine::image::Rebuild,
     error::Result,
-    plan::{Action, Plan, Request, Resolver},
+    plan::{Action, Draft, FileMode, Request, Resolver},
     session::{self, DETACH_KEY, Ended, Launch, Outcome},
-    workspace::isolated::Copy,
 };
 
 /// Runs `request` in a new session on this terminal or these pipes, or with `-d` in the background.
 pub fn run(context: &Context, request: Request, options: LaunchOptions) -> Result<u8> {
     let options = options.or(context.launch);
     let id = session::new_id()?;
-    let plan = approved_plan(context, request, options, &id)?;
-    let launch = prepare(context, plan, id.clone(), options.rebuild)?;
+    let draft = approved_draft(context, request, options)?;
+    let launch = prepare(context, draft, id.clone(), options.rebuild)?;
     let outcome = if options.detach {
         launch.background(&notify)?
     } else {
@@ -34,13 +33,13 @@ pub fn run(context: &Context, request: Request, options: LaunchOptions) -> Resul
     conclude(&id, outcome)
 }
 
-/// The plan for session `id`, once the user has accepted what the project asks for.
-pub fn approved_plan(
+/// The draft for `request`, once the user has accepted what the project asks for.
+pub fn approved_draft(
     context: &Context,
     mut request: Request,
     options: LaunchOptions,
-    id: &str,
-) -> Result<Plan> {
+) -> Result<Draft> {
+    request.files = options.files()?;
     let store = &context.store;
     let resolver = Resolver::load(
         &context.host,
@@ -48,26 +47,23 @@ pub fn approved_plan(
         request.dir.as_deref(),
         request.no_workspace.as_deref(),
     )?;
-    if options.isolate {
-        request.isolated = Some(Copy::path(store, resolver.workspace(), id));
-    }
     // A script must get the profile that it counts on, even when it runs from a terminal.
-    let plan = match request.action {
+    let draft = match request.action {
         Action::Headless(_) => resolver.resolve(&request)?,
         _ => picker::resolve(context, &resolver, &request)?,
     };
-    trust::require(context, &plan, options.trust)?;
-    Ok(plan)
+    trust::require(context, &draft, options.trust)?;
+    Ok(draft)
 }
 
-/// Makes an approved plan ready to start, showing the progress of any build.
-pub fn prepare(context: &Context, plan: Plan, id: String, rebuild: bool) -> Result<Launch> {
+/// Makes an approved draft ready to start, showing the progress of any build.
+pub fn prepare(context: &Context, draft: Draft, id: String, rebuild: bool) -> Result<Launch> {
     let rebuild = Rebuild::everything_if(rebuild);
     let mut progress = ProgressLine::default();
     let launch = Launch::prepare(
         &context.host,
         &context.store,
-        plan,
+        draft,
         id,
         rebuild,
         &mut |step| progress.show(step),
@@ -108,7 +104,7 @@ fn greeting(context: &Context, launch: &Launch) -> String {
         .as_ref()
         .map(|role| format!(" as {}", role.value))
         .unwrap_or_default();
-    let copy = if plan.isolated.is_some() {
+    let copy = if plan.file_mode.value == FileMode::Isolated {
         "a copy of "
     } else {
         ""

@@ -7,11 +7,11 @@ use super::{
 use crate::{
     authoring::listing,
     error::{Kind, Result},
-    plan::{Action, Plan, Request, Resolver},
+    plan::{Action, Draft, Request, Resolver},
 };
 
-/// The plan for a launch. If the saved default cannot be launched, a user who is there picks another.
-pub fn resolve(context: &Context, resolver: &Resolver, request: &Request) -> Result<Plan> {
+/// The draft for a launch. If the saved default cannot be launched, a user who is there picks another.
+pub fn resolve(context: &Context, resolver: &Resolver, request: &Request) -> Result<Draft> {
     let is_attended =
         || !matches!(request.action, Action::Headless(_)) && !context.json && output::can_ask();
     let error = match resolver.resolve(request) {

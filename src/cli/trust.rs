@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     error::{Kind, Result},
-    plan::{self, Action, Approvals, Grant, Plan, Resolver},
+    plan::{self, Action, Approvals, Draft, Grant, Resolver},
     text::printable,
     workspace::Workspace,
 };
@@ -35,7 +35,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     let mut grants = resolver.all_grants()?;
     // A launch that cannot be planned would add nothing to the list, and leave the user guessing.
     match resolver.resolve(&context.request(Action::default())) {
-        Ok(plan) => grants.extend(plan.grants),
+        Ok(draft) => grants.extend(draft.grants),
         Err(error) if grants.is_empty() => return Err(error),
         Err(error) => output::note(format!("whatever you approve, a launch will fail: {error}")),
     }
@@ -79,16 +79,28 @@ fn withdraw(context: &Context) -> Result<u8> {
 }
 
 /// Lets a launch go on only once its grants are approved. `trust` accepts them for this run.
-pub(super) fn require(context: &Context, plan: &Plan, trust: bool) -> Result<()> {
-    if trust || plan.grants.is_empty() {
+pub(super) fn require(context: &Context, draft: &Draft, trust: bool) -> Result<()> {
+    if trust {
         return Ok(());
     }
-    let mut approvals = Approvals::load(&context.store, &plan.workspace.root)?;
-    let pending = approvals.pending(plan.grants.clone());
+    require_grants(context, &draft.workspace, draft.grants.clone())
+}
+
+/// Asks once for those of `grants` that are not approved yet.
+pub(super) fn require_grants(
+    context: &Context,
+    workspace: &Workspace,
+    grants: Vec<Grant>,
+) -> Result<()> {
+    if grants.is_empty() {
+        return Ok(());
+    }
+    let mut approvals = Approvals::load(&context.store, &workspace.root)?;
+    let pending = approvals.pending(grants);
     if pending.is_empty() {
         return Ok(());
     }
-    review(context, &plan.workspace, &pending, false)?;
+    review(context, workspace, &pending, false)?;
     approvals.approve(&pending)
 }
 

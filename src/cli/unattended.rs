@@ -9,9 +9,8 @@ use super::{Context, LaunchOptions, launch, output, trust};
 use crate::{
     ask::{Input, Stdin},
     error::{Error, Kind, Result},
-    plan::{Grant, Plan, Request, Resolver},
+    plan::{Request, Resolver},
     text::printable_lines,
-    workspace::Workspace,
 };
 
 #[derive(clap::Args, Clone, Copy)]
@@ -87,24 +86,14 @@ pub fn approval_first(context: &Context, trust: bool, error: Error) -> Error {
         let resolver = Resolver::load(&context.host, &context.store, None, None).ok()?;
         let usual = resolver
             .resolve(&Request::default())
-            .map(|plan| plan.grants);
+            .map(|draft| draft.grants);
         let grants = usual.or_else(|_| resolver.all_grants()).ok()?;
-        require(context, resolver.workspace(), grants).err()
+        trust::require_grants(context, resolver.workspace(), grants).err()
     };
     (is_choice && !trust)
         .then(refusal)
         .flatten()
         .unwrap_or(error)
-}
-
-/// Asks once for grants that are not those of a single plan.
-pub fn require(context: &Context, workspace: &Workspace, grants: Vec<Grant>) -> Result<()> {
-    let plan = Plan {
-        workspace: workspace.clone(),
-        grants,
-        ..Plan::default()
-    };
-    trust::require(context, &plan, false)
 }
 
 /// Writes an answer to stdout: escaped for a terminal, and as it is for a program.

@@ -2,7 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::plan::{MountKind, Plan, SESSION_FILES};
+use serde::{Deserialize, Serialize};
+
+use super::Instance;
+use crate::{
+    error::{Error, Kind, Result},
+    plan::{Mount, MountKind, Plan, SESSION_FILES},
+    workspace::SHARED_OBJECTS,
+};
+
+/// Where the agent leaves its requests for files that were kept out of the copy.
+pub const REQUESTS: &str = "/var/lib/ramekin/requests";
+
+/// Where the host has the copy that stands in for the workspace.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct CopyPaths {
+    pub tree: PathBuf,
+    /// The git objects that the copy borrows. Read-only at [`SHARED_OBJECTS`].
+    pub history: PathBuf,
+    /// Writable at [`REQUESTS`].
+    pub requests: Option<PathBuf>,
+    /// Holds the session's caches, in place of the directory that the workspace has for them.
+    pub caches: Option<PathBuf>,
+}
 
 pub struct Bind<'a> {
     pub source: PathBuf,
@@ -15,8 +37,8 @@ pub struct Bind<'a> {
 /// Who provides a bind's source.
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub enum Backing<'a> {
-    /// The workspace, whose guard makes the mount points in it.
-    Workspace,
+    /// The copy or the real workspace, at this path on the host. The source is that or lies in it.
+    Workspace(&'a Path),
     /// The user.
     Host,
     /// The launch: a directory if there is none yet.
@@ -30,47 +52,51 @@ pub fn files_dir(session: &Path) -> PathBuf {
     session.join("files")
 }
 
-/// Sorted by target, so that each comes after those that contain it.
-pub fn binds<'a>(plan: &'a Plan, session: &Path) -> Vec<Bind<'a>> {
-    let made = |source: PathBuf, target: &'a Path, backing: Backing<'a>| Bind {
-        source,
-        target,
-        writable: false,
-        directory: backing == Backing::Directory,
-        backing,
+/// Sorted by target, so that each comes after those that contain it. The files in
+/// [`SESSION_FILES`] share one bind.
+pub fn binds<'a>(plan: &'a Plan, instance: &'a Instance) -> Result<Vec<Bind<'a>>> {
+    let copy = if plan.file_mode.value.uses_copy() {
+        Some(
+            instance
+                .copy
+                .as_ref()
+                .ok_or_else(|| no_copy(&plan.workspace.root))?,
+        )
+    } else {
+        None
     };
-    let mut binds = vec![made(
-        files_dir(session),
-        Path::new(SESSION_FILES),
-        Backing::Directory,
+    let directory = |source: &Path, target: &'static str, writable| Bind {
+        source: source.into(),
+        target: Path::new(target),
+        writable,
+        directory: true,
+        backing: Backing::Directory,
+    };
+    let mut binds = vec![directory(
+        &files_dir(&instance.directory),
+        SESSION_FILES,
+        false,
     )];
-    let numbered = |binds: &[Bind<'_>]| session.join("mounts").join(binds.len().to_string());
-    for (target, text) in plan
-        .files
-        .iter()
-        .filter(|(target, _)| !target.starts_with(SESSION_FILES))
-    {
-        binds.push(made(numbered(&binds), target, Backing::File(text)));
+    if let Some(copy) = copy {
+        binds.push(directory(&copy.history, SHARED_OBJECTS, false));
+        binds.extend(copy.requests.iter().map(|it| directory(it, REQUESTS, true)));
     }
-    for mount in plan.mounts.iter().map(|mount| &mount.value) {
-        let backing = match mount.kind {
+    for mount in plan.mounts.mounts() {
+        let numbered = || (instance.directory.join("mounts")).join(binds.len().to_string());
+        let (source, backing) = match &mount.kind {
+            MountKind::File(_) if mount.target.starts_with(SESSION_FILES) => continue,
+            MountKind::File(text) => (numbered(), Backing::File(text)),
             // Not /dev/null, which would swallow writes, and not a tmpfs, which Podman fills with
             // a copy of what it covers.
-            MountKind::Mask => {
-                let backing = if mount.directory {
-                    Backing::Directory
-                } else {
-                    Backing::File("")
-                };
-                binds.push(made(numbered(&binds), &mount.target, backing));
-                continue;
-            }
-            MountKind::Workspace | MountKind::Protection => Backing::Workspace,
-            MountKind::Host | MountKind::AgentConfig => Backing::Host,
-            MountKind::Cache | MountKind::AgentState => Backing::Directory,
+            MountKind::Mask if mount.directory => (numbered(), Backing::Directory),
+            MountKind::Mask => (numbered(), Backing::File("")),
+            MountKind::Workspace => in_workspace(mount, &plan.workspace.root, copy)?,
+            MountKind::Host | MountKind::AgentConfig => (mount.source.clone(), Backing::Host),
+            MountKind::Cache => (cache(mount, copy), Backing::Directory),
+            MountKind::AgentState => (mount.source.clone(), Backing::Directory),
         };
         binds.push(Bind {
-            source: mount.source.clone(),
+            source,
             target: &mount.target,
             writable: mount.writable,
             directory: mount.directory,
@@ -78,5 +104,37 @@ pub fn binds<'a>(plan: &'a Plan, session: &Path) -> Vec<Bind<'a>> {
         });
     }
     binds.sort_by_key(|bind| bind.target);
-    binds
+    Ok(binds)
+}
+
+fn in_workspace<'a>(
+    mount: &'a Mount,
+    root: &'a Path,
+    copy: Option<&'a CopyPaths>,
+) -> Result<(PathBuf, Backing<'a>)> {
+    let tree = copy.map_or(root, |copy| &copy.tree);
+    match mount.source.strip_prefix(root) {
+        Ok(inside) => Ok((
+            tree.join(inside).components().collect(),
+            Backing::Workspace(tree),
+        )),
+        // A linked worktree's git directory.
+        Err(_) if copy.is_none() => Ok((mount.source.clone(), Backing::Workspace(&mount.source))),
+        Err(_) => Err(no_copy(&mount.source)),
+    }
+}
+
+fn cache(mount: &Mount, copy: Option<&CopyPaths>) -> PathBuf {
+    let caches = copy.and_then(|copy| copy.caches.as_ref());
+    (caches.zip(mount.source.file_name()))
+        .map_or_else(|| mount.source.clone(), |(caches, name)| caches.join(name))
+}
+
+fn no_copy(path: &Path) -> Error {
+    Kind::Io
+        .error(format!(
+            "the session needs a copy of {}, and none was made",
+            path.display()
+        ))
+        .hint("this is a fault in ramekin; `--direct` works without a copy")
 }

@@ -6,7 +6,7 @@ use super::{Instance, scalar::Scalar};
 use crate::{
     error::{Kind, Result},
     host::Host,
-    plan::{HOME, Plan, Variable},
+    plan::{Environment, HOME, Plan, Variable},
 };
 
 const USUAL_TERMINAL: &str = "xterm-256color";
@@ -42,21 +42,19 @@ pub fn of_agent(host: &Host, plan: &Plan, instance: &Instance) -> Vec<Variable> 
         // So that a signal reaches what the agent started too.
         ("TINI_KILL_PROCESS_GROUP", Some("1")),
     ];
-    let fixed = values
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, Some(value?.to_owned()))));
-    let forwarded = ["TZ", "COLORTERM", "NO_COLOR"]
-        .into_iter()
-        .filter(|name| host.var(name).is_some() && (*name != "TZ" || zone.is_none()));
-    fixed
-        .chain(forwarded.map(|name| (name, None)))
-        .filter(|(name, _)| plan.env.iter().all(|set| set.value.name != *name))
-        .map(|(name, value)| Variable {
-            name: name.into(),
-            value,
-        })
-        .chain(plan.env.iter().map(|set| set.value.clone()))
-        .collect()
+    let mut env = Environment::default();
+    for (name, value) in values.into_iter().filter(|(_, value)| value.is_some()) {
+        env.set_default(name, value);
+    }
+    for name in ["TZ", "COLORTERM", "NO_COLOR"] {
+        if host.var(name).is_some() {
+            env.set_default(name, None);
+        }
+    }
+    for variable in plan.env.iter() {
+        env.insert(variable.clone());
+    }
+    env.iter().map(|set| set.value.clone()).collect()
 }
 
 /// Host values on their way in. The file names only a variable of Compose's own environment, and

@@ -3,12 +3,14 @@
 mod binds;
 mod environment;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
 use serde::Serialize;
 
-pub use binds::{Backing, Bind, binds, files_dir};
+pub use binds::{Backing, Bind, CopyPaths, REQUESTS, binds, files_dir};
 
 use crate::{
     config::NetworkMode,
@@ -68,6 +70,8 @@ pub struct Instance {
     pub selinux: bool,
     /// How many the engine has; it refuses a higher limit.
     pub cpus: Option<u32>,
+    /// Needed unless the plan's file mode is direct.
+    pub copy: Option<CopyPaths>,
 }
 
 impl Instance {
@@ -256,16 +260,24 @@ fn agent_settings(plan: &Plan, instance: &Instance) -> Result<AgentSettings> {
         working_dir: Scalar::path(&plan.workspace.start)?,
         entrypoint: scalars(&instance.entrypoint),
         command: scalars(&plan.command),
-        volumes: binds(plan, &instance.directory)
+        volumes: binds(plan, instance)?
             .into_iter()
             .map(volume)
             .collect::<Result<_>>()?,
     })
 }
 
-/// The YAML of an interactive launch on an ordinary engine, without the launch's own entry point.
+/// The YAML of an interactive launch on an ordinary engine, without the launch's own entry point
+/// and with made-up paths for the session and its copy.
 pub fn preview(host: &Host, store: &Store, plan: &Plan, image: &str) -> Result<String> {
+    let copy = store.workspace(&plan.workspace.root).join("copy");
     let instance = Instance {
+        copy: Some(CopyPaths {
+            tree: copy.join("tree"),
+            history: copy.join("history"),
+            requests: Some(copy.join("requests")),
+            caches: None,
+        }),
         id: "session".into(),
         directory: store.sessions().join("session"),
         image: image.into(),
@@ -274,72 +286,4 @@ pub fn preview(host: &Host, store: &Store, plan: &Plan, image: &str) -> Result<S
         ..Instance::default()
     };
     Ok(render(host, store, plan, &instance)?.yaml)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_yaml::Value;
-
-    use super::*;
-    use crate::{config::Setting, plan::Variable};
-
-    fn agent(plan: &Plan, instance: &Instance) -> (Value, Project) {
-        let mut host = Host {
-            home: "/nowhere".into(),
-            ..Host::default()
-        };
-        host.env.insert("TOKEN".into(), "hunter2".into());
-        let project = render(&host, &Store::open(&host).unwrap(), plan, instance).unwrap();
-        let file: Value = serde_yaml::from_str(&project.yaml).unwrap();
-        (file["services"][AGENT_SERVICE].clone(), project)
-    }
-
-    fn has(list: &Value, item: &str) -> bool {
-        list.as_sequence()
-            .is_some_and(|list| list.contains(&item.into()))
-    }
-
-    #[test]
-    fn a_forwarded_value_is_not_in_the_file_and_an_unset_one_is_left_out() {
-        let forward = |name: &str| {
-            Setting::built_in(Variable {
-                name: name.into(),
-                value: None,
-            })
-        };
-        let plan = Plan {
-            env: vec![forward("TOKEN"), forward("ABSENT")],
-            ..Plan::default()
-        };
-        let (agent, project) = agent(&plan, &Instance::default());
-        assert!(has(&agent["environment"], "TOKEN=${RAMEKIN_VALUE_0}"));
-        assert!(!project.yaml.contains("hunter2") && !project.yaml.contains("ABSENT"));
-        assert_eq!(
-            project.values,
-            [("RAMEKIN_VALUE_0".into(), "hunter2".into())]
-        );
-    }
-
-    #[test]
-    fn selinux_labelling_is_turned_off_only_where_it_is_on() {
-        let options = |selinux| {
-            agent(
-                &Plan::default(),
-                &Instance {
-                    selinux,
-                    ..Instance::default()
-                },
-            )
-            .0["security_opt"]
-                .clone()
-        };
-        assert!(has(&options(true), "label=disable"));
-        assert!(!has(&options(false), "label=disable"));
-    }
-
-    #[test]
-    fn root_inside_is_told_that_it_is_sandboxed() {
-        let (agent, _) = agent(&Plan::default(), &Instance::default());
-        assert!(has(&agent["environment"], "IS_SANDBOX=1"));
-    }
 }

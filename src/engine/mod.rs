@@ -4,10 +4,10 @@
 //! Engine API, which spares a launch the start-up of a program for each step.
 
 mod api;
+mod capabilities;
 mod compose;
 mod container;
 mod endpoint;
-mod fit;
 pub mod image;
 mod podman;
 mod probe;
@@ -24,8 +24,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
+pub use capabilities::{SHARING_HINT, UNLIMITED_HINT};
 pub use container::{Container, Listed};
-pub use fit::{SHARING_HINT, UNLIMITED_HINT};
 pub use probe::Facts;
 pub use stream::{Channel, Streams};
 

@@ -11,7 +11,7 @@ use crate::{
         image::{self, Image, Lease, Ledger, Rebuild, Recipe, Report, UPSTREAM},
     },
     error::{Error, Kind, Result},
-    plan::{ImageFacts, Plan, Request, Resolver},
+    plan::{Draft, ImageFacts, Request, Resolver},
     session::cancellable,
 };
 
@@ -93,7 +93,7 @@ pub fn update(
             let result = updater.base(&target.recipe, tag, &mut change);
             changes.push(change.settle(result)?);
         }
-        let mut change = Change::new(&target.plan.agent.name, Outcome::Failed);
+        let mut change = Change::new(&target.draft.agent.name, Outcome::Failed);
         let result = updater.agent(target, &mut change);
         changes.push(change.settle(result)?);
     }
@@ -101,7 +101,7 @@ pub fn update(
 }
 
 struct Target {
-    plan: Plan,
+    draft: Draft,
     recipe: Recipe,
     /// Whether the agent was there before this update.
     installed: bool,
@@ -110,12 +110,12 @@ struct Target {
 /// One for each install of an agent, the request's first.
 fn targets(engine: &Engine, resolver: &Resolver, request: &Request) -> Result<Vec<Target>> {
     let target = |request: &Request| {
-        let plan = resolver.resolve(request)?;
-        let recipe = Recipe::new(resolver.host(), resolver.store(), &plan)?;
+        let draft = resolver.resolve(request)?;
+        let recipe = Recipe::new(resolver.host(), resolver.store(), &draft)?;
         let image = recipe.agent_tag().map(|tag| cancellable(engine.image(tag)));
         let installed = image.transpose()?.flatten().is_some();
         Result::<_>::Ok(Target {
-            plan,
+            draft,
             recipe,
             installed,
         })
@@ -142,7 +142,7 @@ fn targets(engine: &Engine, resolver: &Resolver, request: &Request) -> Result<Ve
     targets.retain(|target| seen.insert(target.recipe.agent_tag().map(str::to_owned)));
     for target in &targets {
         // This counts as a use, or the next prune would remove what was just fetched.
-        Lease::take(resolver.store(), &target.recipe, &target.plan)?;
+        Lease::take(resolver.store(), &target.recipe, &target.draft)?;
     }
     Ok(targets)
 }
@@ -191,7 +191,7 @@ impl Updater<'_, '_> {
 
     fn agent(&mut self, target: &Target, change: &mut Change) -> Result<Outcome> {
         let Target {
-            plan,
+            draft,
             recipe,
             installed,
         } = target;
@@ -204,7 +204,7 @@ impl Updater<'_, '_> {
             return Ok(Outcome::Installed);
         }
         change.old = version;
-        if plan.agent.version.is_some() && plan.agent.version == change.old {
+        if draft.agent.version.is_some() && draft.agent.version == change.old {
             return Ok(Outcome::Pinned);
         }
         let old = self.image(recipe.tag())?.unwrap_or_default();
@@ -213,7 +213,7 @@ impl Updater<'_, '_> {
             if facts.agent_version == change.old {
                 return Ok(false);
             }
-            updater.check_starts(plan, recipe.tag(), &old.id)?;
+            updater.check_starts(draft, recipe.tag(), &old.id)?;
             change.new.clone_from(&facts.agent_version);
             Ok(true)
         })?;
@@ -226,8 +226,8 @@ impl Updater<'_, '_> {
 
     /// npm can succeed and still leave an agent that does not run. One that never answered
     /// `--version` gets the benefit of the doubt.
-    fn check_starts(&self, plan: &Plan, new: &str, old: &str) -> Result<()> {
-        let program = plan.agent.command.first().map_or("", String::as_str);
+    fn check_starts(&self, draft: &Draft, new: &str, old: &str) -> Result<()> {
+        let program = draft.agent.command.first().map_or("", String::as_str);
         let start = |image| {
             cancellable(self.engine.run_offline(
                 image,
@@ -243,7 +243,7 @@ impl Updater<'_, '_> {
         Err(Kind::BuildFailed
             .error(format!(
                 "the newest {} does not start:\n\n{}",
-                plan.agent.name,
+                draft.agent.name,
                 said.join("\n")
             ))
             .hint(

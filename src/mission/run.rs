@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Itinerary, Progress};
 use crate::{
     error::{Error, Kind, Result},
-    plan::{Frozen, Plan, Resolver},
+    plan::{ConfigSnapshot, Draft, FileMode, Resolver},
     store::{self, Lock, Store},
     text,
     workspace::paths,
@@ -56,17 +56,17 @@ pub struct Run {
 #[derive(Deserialize, Serialize)]
 pub(super) struct Fixed {
     pub task: String,
-    pub config: Frozen,
+    pub config: ConfigSnapshot,
     /// The keys of the grants at the start. `--trust` covers these, and none that a step brings about.
     pub grants: BTreeSet<String>,
 }
 
 impl Fixed {
-    pub fn new(task: &str, resolver: &Resolver, plans: &[Plan]) -> Self {
-        let grants = Itinerary::grants(plans).into_iter();
+    pub fn new(task: &str, resolver: &Resolver, drafts: &[Draft]) -> Self {
+        let grants = Itinerary::grants(drafts).into_iter();
         Self {
             task: task.into(),
-            config: resolver.freeze(),
+            config: resolver.snapshot(),
             grants: grants.map(|grant| grant.key).collect(),
         }
     }
@@ -159,6 +159,11 @@ impl Run {
     pub fn discard(self) -> Result<()> {
         let (run, _lock) = self.claim()?;
         store::remove_tree(&run.directory)
+    }
+
+    /// The file mode of every step, unless each goes by its config.
+    pub fn files(&self) -> Option<FileMode> {
+        (self.isolated.then_some(FileMode::Isolated)).or(self.itinerary.files)
     }
 
     /// Later steps read the answer from this file, so the user may edit it in a pause.

@@ -7,7 +7,7 @@ use crate::{
     ask::{self, MAX_PROMPT_BYTES},
     error::{Error, Kind, Result},
     host::Host,
-    plan::{Action, Grant, Plan, Resolver},
+    plan::{Action, Draft, FileMode, Grant, Plan, Resolver},
     session::{self, Launch},
     store::{self, Lock, Store},
     workspace::{Workspace, isolated::Copy},
@@ -21,7 +21,7 @@ pub trait Operator {
     /// Succeeds once `grants` are approved.
     fn approve(&self, workspace: &Workspace, grants: Vec<Grant>) -> Result<()>;
     /// `is_first` for the first use of a profile's image.
-    fn prepare(&self, plan: Plan, id: String, is_first: bool) -> Result<Launch>;
+    fn prepare(&self, draft: Draft, id: String, is_first: bool) -> Result<Launch>;
     /// Fails if an answer has turned out to rest on only a part of the task.
     fn confirm_task(&self) -> Result<()>;
     fn tell(&self, event: Event<'_>);
@@ -64,26 +64,26 @@ impl Runner<'_> {
         id: &str,
         task: &str,
         resolver: &Resolver,
-        (itinerary, plans): (Itinerary, Vec<Plan>),
+        (itinerary, drafts): (Itinerary, Vec<Draft>),
     ) -> Result<Run> {
-        let fixed = Fixed::new(task, resolver, &plans);
-        self.make_ready(&fixed, &plans)?;
-        let copy = plans.iter().find_map(|plan| plan.isolated.clone());
-        let (run, lock) = Run::create(self.store, id, itinerary, copy.is_some(), &fixed)?;
+        let fixed = Fixed::new(task, resolver, &drafts);
+        self.make_ready(&fixed, &drafts)?;
+        let isolated = (drafts.iter()).any(|draft| draft.file_mode.value == FileMode::Isolated);
+        let (run, lock) = Run::create(self.store, id, itinerary, isolated, &fixed)?;
         let active = Active {
             runner: self,
             run,
             fixed,
-            copy,
+            copy: None,
             _lock: lock,
         };
-        active.proceed(resolver.workspace(), &plans)
+        active.proceed(resolver.workspace(), &drafts)
     }
 
     pub fn resume(&self, run: Run) -> Result<Run> {
         let (run, lock) = run.claim()?;
         let fixed = run.fixed()?;
-        let resolver = Resolver::thaw(self.host, self.store, &fixed.config)?;
+        let resolver = Resolver::from_snapshot(self.host, self.store, &fixed.config)?;
         let workspace = resolver.workspace();
         let mut lingering = session::running(self.store)?;
         lingering.retain(|session| Some(&session.id) == run.session.as_ref());
@@ -91,7 +91,7 @@ impl Runner<'_> {
 
         let active = Active {
             runner: self,
-            copy: (run.isolated).then(|| Copy::path(self.store, workspace, &run.id)),
+            copy: None,
             run,
             fixed,
             _lock: lock,
@@ -101,41 +101,40 @@ impl Runner<'_> {
             .stages
             .iter()
             .filter(|it| it.progress != Progress::Done);
-        let plans = remaining.map(|Stage { step, .. }| {
-            let request =
-                itinerary.request(step, Action::Headless(Vec::new()), active.copy.clone());
+        let drafts = remaining.map(|Stage { step, .. }| {
+            let request = itinerary.request(step, Action::Headless(Vec::new()), active.run.files());
             resolver
                 .resolve(&request)
                 .map_err(|error| in_step(step, error))
         });
-        let plans = plans.collect::<Result<Vec<_>>>()?;
-        self.make_ready(&active.fixed, &plans)?;
-        if active.copy.as_ref().is_some_and(|copy| !copy.exists()) {
+        let drafts = drafts.collect::<Result<Vec<_>>>()?;
+        self.make_ready(&active.fixed, &drafts)?;
+        if active.run.isolated && !Copy::path(self.store, workspace, &active.run.id).exists() {
             self.notify("the run's private copy is gone (unchanged, applied or discarded), so it gets a new one");
         }
-        active.proceed(workspace, &plans)
+        active.proceed(workspace, &drafts)
     }
 
     /// Gets approval, images and secrets for every step now, so that the last one does not fail for
     /// want of them, and so that no step's edits reach a build.
-    fn make_ready(&self, fixed: &Fixed, plans: &[Plan]) -> Result<()> {
-        self.approve(fixed, plans)?;
+    fn make_ready(&self, fixed: &Fixed, drafts: &[Draft]) -> Result<()> {
+        self.approve(fixed, drafts)?;
         let mut profiles = BTreeSet::new();
-        for plan in plans
+        for draft in drafts
             .iter()
-            .filter(|plan| profiles.insert(&plan.profile.value))
+            .filter(|draft| profiles.insert(&draft.profile.value))
         {
             self.operator
-                .prepare(plan.clone(), session::new_id()?, true)?;
+                .prepare(draft.clone(), session::new_id()?, true)?;
         }
         Ok(())
     }
 
-    fn approve(&self, fixed: &Fixed, plans: &[Plan]) -> Result<()> {
-        let mut grants = Itinerary::grants(plans);
+    fn approve(&self, fixed: &Fixed, drafts: &[Draft]) -> Result<()> {
+        let mut grants = Itinerary::grants(drafts);
         grants.retain(|grant| !(self.trust && fixed.grants.contains(&grant.key)));
-        (plans.first()).map_or(Ok(()), |plan| {
-            self.operator.approve(&plan.workspace, grants)
+        (drafts.first()).map_or(Ok(()), |draft| {
+            self.operator.approve(&draft.workspace, grants)
         })
     }
 
@@ -146,8 +145,9 @@ impl Runner<'_> {
 
 impl Active<'_> {
     /// Runs steps until the last, a pause or a failure, and records which it was.
-    fn proceed(mut self, workspace: &Workspace, plans: &[Plan]) -> Result<Run> {
-        let copy = self.open_copy(workspace, plans)?;
+    fn proceed(mut self, workspace: &Workspace, drafts: &[Draft]) -> Result<Run> {
+        let copy = self.open_copy(workspace, drafts)?;
+        self.copy = copy.as_ref().map(Copy::tree);
         let hold = copy.as_ref().map(Copy::hold).transpose()?;
         self.run.state = State::Running;
         let stop = self.take_steps();
@@ -171,7 +171,7 @@ impl Active<'_> {
         Ok(self.run)
     }
 
-    fn open_copy(&self, workspace: &Workspace, plans: &[Plan]) -> Result<Option<Copy>> {
+    fn open_copy(&self, workspace: &Workspace, drafts: &[Draft]) -> Result<Option<Copy>> {
         let Runner { host, store, .. } = self.runner;
         let open = |path: &PathBuf| {
             Copy::open(path).or_else(|error| {
@@ -181,18 +181,16 @@ impl Active<'_> {
                 // A run that was killed while copying leaves a part, which holds no work.
                 store::remove_tree(path)?;
                 // What any step must not see is not copied.
-                let masks: BTreeSet<_> = plans.iter().flat_map(Plan::masked_paths).collect();
+                let scopes = drafts.iter().map(|draft| &draft.scope);
                 let host = host.outside(&workspace.root);
-                Copy::create(
-                    &host,
-                    store,
-                    workspace,
-                    &self.run.id,
-                    &Vec::from_iter(masks),
-                )
+                session::create_copy(&host, store, workspace, &self.run.id, scopes)
             })
         };
-        self.copy.as_ref().map(open).transpose()
+        let needs_copy = drafts.iter().any(|draft| draft.file_mode.value.uses_copy());
+        let path = Copy::path(store, workspace, &self.run.id);
+        (needs_copy || self.run.isolated)
+            .then(|| open(&path))
+            .transpose()
     }
 
     fn take_steps(&mut self) -> Result<State> {
@@ -300,13 +298,14 @@ impl Active<'_> {
     fn launch(&mut self, index: usize, action: Action) -> Result<Launch> {
         let runner = self.runner;
         let itinerary = &self.run.itinerary;
-        let request = itinerary.request(&itinerary.stages[index].step, action, self.copy.clone());
-        let plan =
-            Resolver::thaw(runner.host, runner.store, &self.fixed.config)?.resolve(&request)?;
-        runner.approve(&self.fixed, std::slice::from_ref(&plan))?;
+        let request = itinerary.request(&itinerary.stages[index].step, action, self.run.files());
+        let draft = Resolver::from_snapshot(runner.host, runner.store, &self.fixed.config)?
+            .resolve(&request)?;
+        runner.approve(&self.fixed, std::slice::from_ref(&draft))?;
         let id = self.run.session.insert(session::new_id()?).clone();
         self.run.save()?;
-        runner.operator.prepare(plan, id, false)
+        let launch = runner.operator.prepare(draft, id, false)?;
+        Ok(launch.in_copy(self.copy.clone()))
     }
 
     fn advance(&mut self, index: usize, progress: Progress) -> Result<()> {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Grant, Resolver};
+use super::Grant;
 use crate::{
     error::{Error, Kind, Result},
     store::{self, Lock, Store},
@@ -56,12 +56,6 @@ impl Approvals {
 
 fn file(store: &Store, workspace: &Path) -> PathBuf {
     store.workspace(workspace).join("approved.json")
-}
-
-impl Resolver {
-    pub fn approvals(&self) -> Result<Approvals> {
-        Approvals::load(self.store(), &self.workspace().root)
-    }
 }
 
 /// The error for a launch that needs `pending`, with nobody to ask.

@@ -1,24 +1,26 @@
 //! A profile and a role, merged with the layers around them.
 
-use super::workspace::Access;
+use std::path::PathBuf;
+
 use crate::{
-    config::{Agent, Config, Entry, Family, Item, Layer, Merged, Origin, Role, Setting},
+    config::{Agent, Config, Entry, Family, FileMode, Item, Layer, Merged, Origin, Role, Setting},
     error::{Error, Kind, Result},
 };
 
-/// All that config says about one launch.
+/// All that config and the command line say about one launch.
 #[derive(Clone)]
 pub(super) struct Choice<'a> {
     pub profile: Setting<String>,
     pub settings: Merged<'a>,
     pub role: Option<Setting<Role>>,
+    pub file_mode: Setting<FileMode>,
     pub warnings: Vec<Error>,
     pub config: &'a Config,
 }
 
 impl<'a> Choice<'a> {
-    /// `masks` are those that apply with no config, and `profile` is the command line's, if any.
-    pub fn new(config: &'a Config, masks: &'a [Entry], profile: Option<&str>) -> Result<Self> {
+    /// `profile` is the command line's, if any.
+    pub fn new(config: &'a Config, profile: Option<&str>) -> Result<Self> {
         let mut selected = config.selection();
         if let Some(name) = profile {
             selected = selected.overridden_by(from_command_line(name.into()));
@@ -30,28 +32,60 @@ impl<'a> Choice<'a> {
         })?;
         Ok(Self {
             warnings: lineage.warnings,
-            ..Self::around(config, masks, selected, lineage.merged)
+            ..Self::around(config, selected, lineage.merged)
         })
     }
 
     /// Puts what a profile says in its place among the layers.
-    pub fn around(
-        config: &'a Config,
-        masks: &'a [Entry],
-        profile: Setting<String>,
-        inherited: Merged<'a>,
-    ) -> Self {
+    fn around(config: &'a Config, profile: Setting<String>, inherited: Merged<'a>) -> Self {
         let mut settings = Merged::default();
-        settings.apply(config.defaults().iter().chain(masks));
+        settings.apply(config.defaults());
         settings.overlay(inherited);
         settings.apply(config.settings());
+        let file_mode = settings.scalar("files").and_then(|entry| match entry.item {
+            Item::Files(mode) => Some(settings.setting(entry, mode)),
+            _ => None,
+        });
         Self {
             profile,
             settings,
             role: None,
+            file_mode: file_mode.unwrap_or_default(),
             warnings: Vec::new(),
             config,
         }
+    }
+
+    /// The same, with `masks` below every layer.
+    pub fn with_default_masks(&self, masks: &'a [Entry]) -> Self {
+        let mut choice = self.clone();
+        let stated = std::mem::take(&mut choice.settings);
+        choice.settings.apply(masks);
+        choice.settings.overlay(stated);
+        choice
+    }
+
+    /// Takes on the command line's mode, if it gives one.
+    pub fn with_file_mode(mut self, asked: Option<FileMode>) -> Self {
+        if let Some(mode) = asked {
+            self.file_mode = self.file_mode.overridden_by(from_command_line(mode));
+        }
+        self
+    }
+
+    /// What this launch would be under `own`, the config without the project's: the profile of the
+    /// same name, or else the user's default, or else no profile at all.
+    pub fn baseline(&self, own: &'a Config) -> Self {
+        let asked = self.role.as_ref().filter(|role| role.origin.file.is_none());
+        let asked = asked.map(|role| role.value.name.as_str());
+        let role = asked.filter(|name| own.definition(Family::Role, name).is_some());
+        let profile = |name| {
+            let choice = Self::new(own, name).ok()?;
+            Some(choice.clone().with_role(role).unwrap_or(choice))
+        };
+        profile(Some(&self.profile.value))
+            .or_else(|| profile(None))
+            .unwrap_or_else(|| Self::around(own, own.selection(), Merged::default()))
     }
 
     /// Takes on the command line's role, or else the profile's.
@@ -93,21 +127,21 @@ impl<'a> Choice<'a> {
         self.config.agent(name).map_err(blame)
     }
 
-    pub fn access(&self) -> Access {
-        let role = self.role.as_ref();
-        match role.and_then(|role| role.value.read_only.as_ref()) {
-            Some(exceptions) => Access::ReadOnly {
-                writable: exceptions.value.clone(),
-            },
-            None => Access::Writable,
-        }
+    /// The role's setting that makes the workspace read-only, with the paths that it leaves writable.
+    pub fn read_only(&self) -> Option<&Setting<Vec<PathBuf>>> {
+        self.role.as_ref()?.value.read_only.as_ref()
+    }
+
+    /// Under a read-only role, the only paths that the agent may write, from the root.
+    pub fn writable_paths(&self) -> Option<&[PathBuf]> {
+        Some(&self.read_only()?.value)
     }
 }
 
-fn from_command_line(name: String) -> Setting<String> {
+fn from_command_line<T>(value: T) -> Setting<T> {
     let origin = Origin {
         layer: Layer::CommandLine,
         ..Origin::default()
     };
-    Setting::new(name, origin)
+    Setting::new(value, origin)
 }

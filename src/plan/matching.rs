@@ -1,13 +1,8 @@
 //! Which role suits a task, going by its verb, its keywords and the workspace's files.
 
-use std::{
-    cell::OnceCell,
-    cmp::Reverse,
-    path::{Path, PathBuf},
-};
+use std::{cell::LazyCell, cmp::Reverse, path::PathBuf};
 
 use serde::Serialize;
-use walkdir::WalkDir;
 
 use crate::{
     config::{Config, Family, Role, Setting},
@@ -34,10 +29,6 @@ const OBJECT_REACH: usize = 4;
 /// What follows is a pasted log or diff, not the request.
 const WORDS_READ: usize = 200;
 
-const FILE_DEPTH: usize = 3;
-const FILES_READ: usize = 20_000;
-const BUILD_DIRECTORIES: [&str; 5] = [".git", ".venv", "node_modules", "target", "vendor"];
-
 /// Verbs that leave the meaning to their object: "write a test", "write a plan".
 const LIGHT_VERBS: [&str; 5] = ["create", "draft", "make", "update", "write"];
 
@@ -54,18 +45,23 @@ pub struct Match {
     pub reasons: Vec<String>,
 }
 
-/// The roles that suit `task`, best first. It fails if none does.
-pub fn rank(config: &Config, workspace: &Path, task: &str) -> Result<Vec<Match>> {
+/// The roles that suit `task`, best first. It fails if none does. `files` lists the workspace, and
+/// is called only if a role that could win asks about them.
+pub(super) fn rank(
+    config: &Config,
+    task: &str,
+    files: impl FnOnce() -> Vec<PathBuf>,
+) -> Result<Vec<Match>> {
     let names = config.names(Family::Role).into_iter();
     let roles: Vec<_> = names.filter_map(|name| config.role(name).ok()).collect();
     let task = Task::new(task, &roles);
-    let files = OnceCell::new();
+    let files = LazyCell::new(files);
     let mut ranked: Vec<_> = roles
         .iter()
         .filter_map(|role| {
             let mut found = task.score(role)?;
             if !role.files.is_empty() {
-                weigh_files(&mut found, role, files.get_or_init(|| list(workspace)));
+                weigh_files(&mut found, role, &files);
             }
             Some((found, role.ancestors.len()))
         })
@@ -76,11 +72,6 @@ pub fn rank(config: &Config, workspace: &Path, task: &str) -> Result<Vec<Match>>
         return Err(no_match());
     }
     Ok(ranked.into_iter().map(|(found, _)| found).collect())
-}
-
-/// The role for `-r auto`.
-pub fn choose(config: &Config, workspace: &Path, task: &str) -> Result<String> {
-    Ok(rank(config, workspace, task)?.swap_remove(0).role)
 }
 
 fn no_match() -> Error {
@@ -215,18 +206,4 @@ fn weigh_files(found: &mut Match, role: &Role, files: &[PathBuf]) {
         found.score = found.score.saturating_sub(FILES);
         found.reasons.push("none of its files".into());
     }
-}
-
-fn list(workspace: &Path) -> Vec<PathBuf> {
-    let walk = WalkDir::new(workspace).min_depth(1).max_depth(FILE_DEPTH);
-    walk.into_iter()
-        .filter_entry(|entry| {
-            !BUILD_DIRECTORIES
-                .iter()
-                .any(|name| entry.file_name() == *name)
-        })
-        .take(FILES_READ)
-        .flatten()
-        .filter_map(|entry| Some(entry.path().strip_prefix(workspace).ok()?.into()))
-        .collect()
 }

@@ -1,26 +1,41 @@
-//! Layers and facts about the host, resolved to one [`Plan`]. Resolving has no side effects.
+//! Layers and facts about the host, resolved to one [`Plan`].
+//!
+//! The [`Resolver`] merges config into a choice, and has `facts` read all that the choice needs
+//! from the disk and from git. The stages then turn those values into a [`Draft`], which becomes a
+//! plan once its image is known. Only `facts`, `resolver` and `approval` touch the disk.
 
 pub mod agent;
-mod aliases;
 mod approval;
-mod aws_directory;
 mod choice;
-pub mod dockerfile;
-mod eligibility;
+mod configured;
+mod draft;
+mod environment;
+mod facts;
+#[cfg(test)]
+mod fixture;
+mod git;
 mod grants;
-mod masks;
 pub mod matching;
 mod model;
 mod mounts;
 pub mod network;
 mod prompt;
+mod request;
 mod resolver;
-pub mod workspace;
+mod scope;
+#[cfg(test)]
+mod tests;
 
 pub use approval::{Approvals, unapproved};
-pub use dockerfile::Dockerfile;
-pub use eligibility::{Ineligible, Reason, check_source};
+pub use draft::Draft;
+pub use environment::Environment;
+pub use facts::{
+    check_source,
+    dockerfile::{self, Dockerfile},
+};
 pub use model::*;
-pub use resolver::{Frozen, Request, Resolver, resolve};
+pub use mounts::{Mount, MountKind, MountTable};
+pub use request::{Action, Request};
+pub use resolver::{ConfigSnapshot, Ineligible, Reason, Resolver, resolve};
 
-pub use crate::config::{HOME, Service, Variable};
+pub use crate::config::{FileMode, HOME, Service, Variable};

@@ -4,16 +4,19 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Dockerfile;
+use super::{Dockerfile, Environment, Mount, MountTable, agent::Quoted};
 use crate::{
     config::{
-        Agent, HostPattern, NetworkMode, Origin, PortMapping, Secret, Service, Setting, Variable,
+        Agent, FileMode, HostPattern, NetworkMode, Origin, PortMapping, Secret, Service, Setting,
     },
-    workspace::Workspace,
+    workspace::{Scope, Workspace},
 };
 
 /// Where the container sees the files that ramekin makes for the session. Read-only.
 pub const SESSION_FILES: &str = "/run/ramekin";
+
+/// Where the container sees what a copy needs besides its tree. Config cannot mount anything there.
+pub const COPY_STATE: &str = "/var/lib/ramekin";
 
 /// `config`, the launch, the agent's prompt and the approval screen all read this. It holds no value
 /// from the host's environment.
@@ -23,50 +26,33 @@ pub struct Plan {
     pub profile: Setting<String>,
     pub agent: Agent,
     pub role: Option<Setting<String>>,
-    /// The role's text and its directives, as the agent gets them.
-    pub role_prompt: Option<String>,
     pub workspace: Workspace,
-    /// The private copy that stands in for the workspace.
-    pub isolated: Option<PathBuf>,
+    pub file_mode: Setting<FileMode>,
+    /// The paths of `share`, from the workspace's root.
+    pub shared: Vec<Setting<PathBuf>>,
+    /// The masks that are no mounts, since the copy leaves those paths out.
+    pub hidden: Vec<Setting<Mount>>,
+    pub scope: Scope,
     pub command: Vec<String>,
+    /// Whether nobody is there to answer the agent.
+    pub headless: bool,
     pub image: Image,
-    pub env: Vec<Setting<Variable>>,
-    /// Everything that is mounted except [`SESSION_FILES`], one entry for each target.
-    pub mounts: Vec<Setting<Mount>>,
-    /// Host paths that a mask names and the session would see, but that do not exist yet.
-    pub absent_masks: Vec<PathBuf>,
-    /// Read-only files made for this session, by their path in the container.
-    pub files: BTreeMap<PathBuf, String>,
+    pub env: Environment,
+    pub mounts: MountTable,
     pub network: Network,
     pub secrets: Vec<Setting<Secret>>,
     pub services: Vec<Setting<Service>>,
     pub limits: Limits,
     pub ssh_agent: Setting<bool>,
     pub sudo: Setting<bool>,
-    pub launch: super::agent::Launch,
+    /// What the agent's templates quote of the user's settings, by pointer.
+    pub quoted_settings: Quoted,
     /// What the project asks for beyond the user's own config.
     pub grants: Vec<Grant>,
     /// Advice that `ramekin config` shows.
     pub notes: Vec<String>,
     /// What a launch says too.
     pub warnings: Vec<String>,
-}
-
-/// What a session runs.
-#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub enum Action {
-    /// The agent, with these arguments last.
-    Agent(Vec<String>),
-    /// The agent, answering one prompt from stdin.
-    Headless(Vec<String>),
-    /// This command instead of the agent.
-    Command(Vec<String>),
-}
-
-impl Default for Action {
-    fn default() -> Self {
-        Self::Agent(Vec::new())
-    }
 }
 
 /// A command as a person would type it.
@@ -85,35 +71,6 @@ pub struct Grant {
     /// The approval is bound to this: the summary, and any contents that it stands for.
     pub key: String,
     pub origin: Origin,
-}
-
-#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub struct Mount {
-    pub kind: MountKind,
-    /// With symlinks resolved. For a mask, `/dev/null`.
-    pub source: PathBuf,
-    pub target: PathBuf,
-    pub writable: bool,
-    /// Whether the target is a directory.
-    pub directory: bool,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum MountKind {
-    /// The workspace, its private copy, or a git directory that it needs.
-    Workspace,
-    /// A part of the workspace that is read-only or cannot be moved. Made at launch if missing.
-    Protection,
-    /// A host path that config names.
-    Host,
-    Mask,
-    /// A directory in the store. Made at launch.
-    Cache,
-    /// The agent's history or outbox: a directory in the store. Made at launch.
-    AgentState,
-    /// The user's own config for the agent.
-    AgentConfig,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -150,6 +107,25 @@ pub struct Network {
     pub deny: Vec<Setting<HostPattern>>,
     pub host_ports: Vec<Setting<u16>>,
     pub ports: Vec<Setting<PortMapping>>,
+}
+
+impl Network {
+    /// Adds each of `rules` that is not there yet.
+    pub(super) fn allowing(
+        mut self,
+        rules: impl IntoIterator<Item = Setting<HostPattern>>,
+    ) -> Self {
+        for rule in rules {
+            if self.allow.iter().all(|known| known.value != rule.value) {
+                self.allow.push(rule);
+            }
+        }
+        self
+    }
+
+    pub(super) fn has_host_port(&self, port: u16) -> bool {
+        self.host_ports.iter().any(|known| known.value == port)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

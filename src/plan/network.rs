@@ -7,15 +7,15 @@ mod tests;
 mod variables;
 
 pub use secrets::placeholder;
-pub(super) use variables::find as variable;
-pub use variables::value_of;
 
-use super::{ImageFacts, Plan};
+use super::{
+    Environment, ImageFacts, MountTable, Network, Plan, agent::AgentLaunch, configured::Configured,
+    facts::Facts,
+};
 use crate::{
-    config::{Answers, Endpoint, HostPattern, Layer, NetworkMode, Origin, Scope, Setting},
+    config::{Agent, Endpoint, HostPattern, Layer, NetworkMode, Secret, Setting},
     error::{Kind, Result},
     host::Host,
-    store::Store,
 };
 
 /// Where the relay takes proxy connections in the container: below the ephemeral ports, and not
@@ -55,49 +55,154 @@ const TELEMETRY: [&str; 6] = [
 /// The first word of the variables that name a model's endpoint.
 const MODEL_VENDORS: [&str; 4] = ["ANTHROPIC", "AWS", "GOOGLE", "OPENAI"];
 
-/// Adds the built-in rules, the user's saved answers, and what leads programs to the gateway.
-pub fn complete(plan: &mut Plan, host: &Host, store: &Store) -> Result<()> {
-    secrets::select(plan)?;
-    match plan.network.mode.value {
-        NetworkMode::Filtered => {
-            aws::complete(plan, host)?;
-            secrets::complete(plan, host);
-            add_rules(plan, host, store)?;
-            variables::lead_to_gateway(plan);
-        }
-        NetworkMode::Open => variables::forward_proxy(plan, host),
-        NetworkMode::None => {
-            plan.network.host_ports.clear();
-            plan.network.ports.clear();
-        }
+/// How a session reaches the outside.
+pub(super) struct Connectivity {
+    pub network: Network,
+    pub secrets: Vec<Setting<Secret>>,
+    /// The session's variables, with those that lead programs to the gateway.
+    pub env: Environment,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub(super) fn resolve(
+    configured: &Configured,
+    launch: &AgentLaunch,
+    env: Environment,
+    mounts: &MountTable,
+    facts: &Facts,
+) -> Result<Connectivity> {
+    let mode = configured.network.mode.value;
+    let selected = secrets::select(&launch.secrets, env, mode)?;
+    let mut connectivity = match mode {
+        NetworkMode::Filtered => filtered(configured, &launch.agent, selected, mounts, facts)?,
+        NetworkMode::Open => open(&configured.network, selected, facts.host),
+        NetworkMode::None => Connectivity {
+            network: Network {
+                mode: configured.network.mode.clone(),
+                ..Network::default()
+            },
+            secrets: Vec::new(),
+            env: selected.env,
+            notes: Vec::new(),
+            warnings: Vec::from_iter(selected.warning),
+        },
+    };
+    let ssh_agent = &configured.ssh_agent;
+    if ssh_agent.value {
+        (connectivity.env).set("SSH_AUTH_SOCK", SSH_AGENT_SOCKET, ssh_agent.origin.clone());
     }
-    if plan.network.mode.value != NetworkMode::Filtered {
-        drop_rules(plan);
-    }
-    if plan.ssh_agent.value {
-        variables::set(
-            plan,
-            "SSH_AUTH_SOCK",
-            SSH_AGENT_SOCKET,
-            plan.ssh_agent.origin.clone(),
+    check_ports(&connectivity.network)?;
+    Ok(connectivity)
+}
+
+fn filtered(
+    configured: &Configured,
+    agent: &Agent,
+    selected: secrets::Selected,
+    mounts: &MountTable,
+    facts: &Facts,
+) -> Result<Connectivity> {
+    let aws = aws::resolve(selected.secrets, selected.env, mounts, facts)?;
+    let urls = variables::base_urls(&aws.env, facts.host);
+    let (secrets, unfit_urls) = secrets::following_base_urls(aws.secrets, &urls);
+    let (env, own_roots) = secrets::with_placeholders(aws.env, &secrets);
+
+    let secret_hosts = secrets.iter().flat_map(|secret| {
+        let hosts = secret.value.hosts.iter().cloned();
+        hosts.map(|host| Setting::new(host, secret.origin.clone()))
+    });
+    let remote = urls
+        .iter()
+        .filter(|url| url.trusted && !url.endpoint.is_loopback());
+    let mut network = (configured.network.clone())
+        .allowing(
+            agent
+                .hosts
+                .iter()
+                .cloned()
+                .chain(aws.hosts)
+                .map(Setting::built_in),
+        )
+        .allowing(secret_hosts)
+        .allowing(patterns(&GITHUB).map(Setting::built_in))
+        .allowing(
+            remote.map(|url| Setting::new(HostPattern::from(&url.endpoint), url.origin.clone())),
         );
+    network.allow.extend(facts.saved_hosts.iter().cloned());
+    network.deny.extend(telemetry_denials(&network, agent));
+
+    let mut notes = secrets::forwarded_key_notes(&env);
+    let mut warnings = [unfit_urls, own_roots].concat();
+    for url in &urls {
+        let port = url.endpoint.port;
+        if url.endpoint.is_loopback() && !network.has_host_port(port) {
+            // A built-in one is the agent's own endpoint, which it cannot do without.
+            let messages = match url.origin.layer {
+                Layer::BuiltIn => &mut warnings,
+                _ => &mut notes,
+            };
+            messages.push(format!(
+                "{} leads to the container's own loopback; `host-ports {port}` makes that the host's",
+                url.name
+            ));
+        }
     }
-    check_ports(plan)
+    Ok(Connectivity {
+        network,
+        secrets,
+        env: variables::with_gateway(env, &configured.services),
+        notes,
+        warnings,
+    })
+}
+
+/// The telemetry hosts that no rule of the user's allows.
+fn telemetry_denials(network: &Network, agent: &Agent) -> Vec<Setting<HostPattern>> {
+    let is_allowed = |pattern: &HostPattern| {
+        let mut rules = network.allow.iter();
+        rules.any(|rule| rule.origin.layer != Layer::BuiltIn && rule.value.covers(pattern))
+    };
+    (patterns(&TELEMETRY).chain(agent.telemetry.clone()))
+        .filter(|pattern| !is_allowed(pattern))
+        .map(Setting::built_in)
+        .collect()
+}
+
+fn open(configured: &Network, selected: secrets::Selected, host: &Host) -> Connectivity {
+    let mut network = Network {
+        allow: Vec::new(),
+        deny: Vec::new(),
+        ..configured.clone()
+    };
+    for port in variables::loopback_proxy_ports(host) {
+        if !network.has_host_port(port) {
+            network.host_ports.push(Setting::built_in(port));
+        }
+    }
+    let idle_rules = (!configured.deny.is_empty())
+        .then(|| "`deny` rules have no effect with `network \"open\"`".into());
+    Connectivity {
+        network,
+        secrets: Vec::new(),
+        env: variables::with_host_proxy(selected.env, host),
+        notes: Vec::new(),
+        warnings: selected.warning.into_iter().chain(idle_rules).collect(),
+    }
 }
 
 /// Allows the registries that the image's own package managers use.
-pub fn learn(plan: &mut Plan, facts: &ImageFacts) {
+pub(super) fn with_registries(network: Network, image: &ImageFacts) -> Network {
+    if network.mode.value != NetworkMode::Filtered {
+        return network;
+    }
     // An image that the project built could name any host, but building it was approved, and a
     // build has the whole network.
-    if plan.network.mode.value == NetworkMode::Filtered {
-        for registry in facts
-            .registries
-            .iter()
-            .filter_map(|url| base_url_pattern(url))
-        {
-            allow(plan, registry, Origin::default());
-        }
-    }
+    let registries = image
+        .registries
+        .iter()
+        .filter_map(|it| base_url_pattern(it));
+    network.allowing(registries.map(Setting::built_in))
 }
 
 /// The rule that allows a URL. Loopback has none: in the container, that is the container.
@@ -112,7 +217,7 @@ pub fn is_bedrock(endpoint: &Endpoint) -> bool {
 
 /// The hosts where the agent's model may be.
 pub fn providers(plan: &Plan, host: &Host) -> Vec<HostPattern> {
-    let endpoints = variables::base_urls(plan, host)
+    let endpoints = variables::base_urls(&plan.env, host)
         .into_iter()
         .filter_map(|url| {
             let vendor = url.name.split('_').next()?;
@@ -131,67 +236,8 @@ pub fn providers(plan: &Plan, host: &Host) -> Vec<HostPattern> {
         .collect()
 }
 
-fn add_rules(plan: &mut Plan, host: &Host, store: &Store) -> Result<()> {
-    for pattern in patterns(&GITHUB) {
-        allow(plan, pattern, Origin::default());
-    }
-    for url in variables::base_urls(plan, host) {
-        let port = url.endpoint.port;
-        if !url.endpoint.is_loopback() {
-            if url.trusted {
-                allow(plan, HostPattern::from(&url.endpoint), url.origin);
-            }
-        } else if !plan
-            .network
-            .host_ports
-            .iter()
-            .any(|known| known.value == port)
-        {
-            // A built-in one is the agent's own endpoint, which it cannot do without.
-            let messages = match url.origin.layer {
-                Layer::BuiltIn => &mut plan.warnings,
-                _ => &mut plan.notes,
-            };
-            messages.push(format!(
-                "{} leads to the container's own loopback; `host-ports {port}` makes that the host's",
-                url.name
-            ));
-        }
-    }
-    let answers = Answers::new(store, &plan.workspace.root);
-    for scope in Scope::ALL {
-        let saved = answers.list(scope)?.into_iter();
-        plan.network
-            .allow
-            .extend(saved.map(|saved| Setting::new(saved.host, answers.origin(scope))));
-    }
-    for pattern in patterns(&TELEMETRY).chain(plan.agent.telemetry.clone()) {
-        let mut own = plan
-            .network
-            .allow
-            .iter()
-            .filter(|rule| rule.origin.layer != Layer::BuiltIn);
-        if !own.any(|rule| rule.value.covers(&pattern)) {
-            plan.network.deny.push(Setting::built_in(pattern));
-        }
-    }
-    Ok(())
-}
-
-fn drop_rules(plan: &mut Plan) {
-    let network = &mut plan.network;
-    if network.mode.value == NetworkMode::Open && !network.deny.is_empty() {
-        plan.warnings
-            .push("`deny` rules have no effect with `network \"open\"`".into());
-    }
-    network.allow.clear();
-    network.deny.clear();
-}
-
-fn check_ports(plan: &Plan) -> Result<()> {
-    let network = &plan.network;
-    let is_host_port = |port| network.host_ports.iter().any(|known| known.value == port);
-    if is_host_port(PROXY_PORT) {
+fn check_ports(network: &Network) -> Result<()> {
+    if network.has_host_port(PROXY_PORT) {
         return Err(Kind::ConfigInvalid
             .error(format!(
                 "`host-ports {PROXY_PORT}` names the port that the gateway uses in the container"
@@ -199,19 +245,13 @@ fn check_ports(plan: &Plan) -> Result<()> {
             .hint("move that server to another port"));
     }
     for ports in network.ports.iter().map(|ports| ports.value) {
-        if is_host_port(ports.container) {
+        if network.has_host_port(ports.container) {
             return Err(Kind::ConfigInvalid
                 .error(format!("the container's port {} is in both `ports` and `host-ports`", ports.container))
                 .hint("`ports` is for a server in the container, and `host-ports` for one on the host"));
         }
     }
     Ok(())
-}
-
-pub(super) fn allow(plan: &mut Plan, pattern: HostPattern, origin: Origin) {
-    if !plan.network.allow.iter().any(|rule| rule.value == pattern) {
-        plan.network.allow.push(Setting::new(pattern, origin));
-    }
 }
 
 /// Parses a built-in list. A test holds that none is lost.

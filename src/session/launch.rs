@@ -1,6 +1,6 @@
 //! The one way to start a session, whatever it is for.
 
-use std::{io, os::fd::OwnedFd, process::Stdio, time::Duration};
+use std::{io, os::fd::OwnedFd, path::PathBuf, process::Stdio, time::Duration};
 
 use tokio::net::UnixStream;
 
@@ -9,10 +9,11 @@ use super::{
     front::{Front, Streams},
     protocol::{self, Frame, Mode, Order},
     signals::{block_on, cancellable},
-    sweep,
+    stopgap, sweep,
     terminal::{self, Size},
 };
 use crate::{
+    config::Layer,
     engine::{
         Engine,
         image::{self, Lease, Rebuild, Recipe, Report},
@@ -20,9 +21,9 @@ use crate::{
     error::{Kind, Result},
     gateway::Secrets,
     host::Host,
-    plan::Plan,
+    plan::{Draft, MountKind, Plan},
     store::Store,
-    workspace::isolated::Copy,
+    workspace::masks,
 };
 
 /// An unattended agent that prints more than this is stopped.
@@ -49,36 +50,32 @@ pub struct Captured {
 }
 
 impl Launch {
-    /// Finds the engine, builds what is missing, fetches the secrets and makes any private copy.
-    /// No session starts yet.
+    /// Finds the engine, builds what is missing and fetches the secrets. No session starts yet.
     pub fn prepare(
         host: &Host,
         store: &Store,
-        mut plan: Plan,
+        mut draft: Draft,
         id: String,
         rebuild: Rebuild,
         report: &mut Report<'_>,
     ) -> Result<Self> {
-        let host = host.outside(&plan.workspace.root);
+        let host = host.outside(&draft.workspace.root);
         store.create()?;
         // Before anything slow, so that a missing variable is not found after a long build.
-        let secrets = Secrets::resolve(&host, &plan)?;
-        let recipe = Recipe::new(&host, store, &plan)?;
-        let lease = Lease::take(store, &recipe, &plan)?;
+        let secrets = Secrets::resolve(&host, &draft.secrets)?;
+        let recipe = Recipe::new(&host, store, &draft)?;
+        let lease = Lease::take(store, &recipe, &draft)?;
         let (engine, image_facts) = cancellable(async {
             let engine = Engine::find(&host, store).await?;
-            plan.warnings.extend(engine.admit(&host, store, &plan)?);
+            let warnings = engine.check_capabilities(&host, store, &draft)?;
+            draft.warnings.extend(warnings);
             let facts = image::ensure(&engine, &host, &recipe, rebuild, report).await?;
             Ok((engine, facts))
         })?;
-        plan.learn(&image_facts)?;
-        // A copy under another id is a mission's, and outlasts its steps.
-        if plan.isolated == Some(Copy::path(store, &plan.workspace, &id)) {
-            Copy::create(&host, store, &plan.workspace, &id, &plan.masked_paths())?;
-        }
         let order = Order {
             id,
-            plan,
+            plan: draft.finish(&image_facts, &[]),
+            copy: None,
             engine,
             image: recipe.tag().into(),
             image_facts,
@@ -104,6 +101,12 @@ impl Launch {
 
     pub fn engine(&self) -> &Engine {
         &self.order.engine
+    }
+
+    /// Works in the copy whose tree this is, and not in a new one. A mission's steps share one.
+    pub fn in_copy(mut self, tree: Option<PathBuf>) -> Self {
+        self.order.copy = tree;
+        self
     }
 
     /// Runs the session on this process's terminal or pipes.
@@ -158,6 +161,15 @@ impl Launch {
         notify: &dyn Fn(&str),
     ) -> Result<Outcome> {
         self.order.mode = mode;
+        let Order { id, plan, copy, .. } = &mut self.order;
+        if !plan.file_mode.value.uses_copy() {
+            *copy = None;
+            remember_default_masks(&self.store, plan)?;
+        } else if copy.is_none() {
+            let created =
+                stopgap::create_copy(&self.host, &self.store, &plan.workspace, id, [&plan.scope])?;
+            *copy = Some(created.tree());
+        }
         block_on(async {
             let front = Front::new(mode.size().is_some(), true, timeout, notify)?;
             let (receiver, mut sender) = protocol::split(spawn_supervisor(&self.host)?);
@@ -175,6 +187,17 @@ impl Launch {
             outcome
         })
     }
+}
+
+/// In the real directory the agent can put a masked file's name in git's index, which must not
+/// lift the mask for the next session.
+fn remember_default_masks(store: &Store, plan: &Plan) -> Result<()> {
+    let root = &plan.workspace.root;
+    let files = (plan.mounts.iter())
+        .filter(|it| it.value.kind == MountKind::Mask && it.origin.layer == Layer::BuiltIn)
+        .map(|mask| mask.value.target.clone())
+        .filter(|file| file.starts_with(root));
+    masks::remember(store, root, files.collect())
 }
 
 fn spawn_supervisor(host: &Host) -> Result<UnixStream> {

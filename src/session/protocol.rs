@@ -25,6 +25,8 @@ use crate::{
 pub struct Order {
     pub id: String,
     pub plan: Plan,
+    /// The tree of the copy that stands in for the workspace.
+    pub copy: Option<PathBuf>,
     pub engine: Engine,
     pub image: String,
     pub image_facts: ImageFacts,

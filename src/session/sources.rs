@@ -17,16 +17,23 @@ use crate::{
 /// The configured sources that a session could move, and the directories on the way to them.
 pub fn movable(plan: &Plan) -> BTreeSet<&Path> {
     let root = &plan.workspace.root;
-    let writable = plan.mounts_of(MountKind::Host).filter(|it| it.writable);
+    let writable = plan
+        .mounts
+        .of_kind(MountKind::Host)
+        .filter(|it| it.writable);
     let areas: Vec<_> = writable.map(|it| &it.source).chain([root]).collect();
     let is_movable = |path: &&Path| {
         !root.starts_with(path) && areas.iter().any(|it| path.starts_with(it) && path != it)
     };
     // ramekin's own mounts are mount points in every session, and those cannot be moved.
+    let is_direct = !plan.file_mode.value.uses_copy();
     let configured = plan.mounts.iter().filter(|it| it.origin.file.is_some());
     configured
         .map(|mount| &mount.value)
-        .filter(|it| it.kind == MountKind::Host || it.kind == MountKind::Workspace && it.writable)
+        .filter(|it| {
+            it.kind == MountKind::Host
+                || is_direct && it.kind == MountKind::Workspace && it.writable
+        })
         .flat_map(|mount| mount.source.ancestors().take_while(is_movable))
         .collect()
 }

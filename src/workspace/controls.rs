@@ -1,20 +1,15 @@
 //! The paths through which a workspace steers the host's git, jj and ramekin.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
-
-use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
 
 use super::{
     Repository, Workspace,
     git_config::{self, Entry},
-    masks, paths,
+    paths,
 };
 use crate::host::Host;
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Control {
     Directory,
     File,
@@ -22,24 +17,18 @@ pub enum Control {
 }
 
 /// Paths are as the host's tools spell them, symlinks and all, and need not exist.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Controls {
     pub read_only: Vec<(PathBuf, Control)>,
     /// The git directories that are covered.
     pub git_dirs: Vec<PathBuf>,
-    /// The files that a default mask was considered for.
-    pub env_files: BTreeSet<PathBuf>,
 }
 
 impl Controls {
     /// `settings` are the host's, in this workspace.
     pub fn find(host: &Host, workspace: &Workspace, settings: &[Entry]) -> Self {
         let root = &workspace.root;
-        let mut controls = Self {
-            env_files: masks::candidates(root),
-            ..Self::default()
-        };
+        let mut controls = Self::default();
         controls.add(root.join(".ramekin"), Control::Directory);
         controls.add_jj(&root.join(".jj"));
         if let Some(repository) = &workspace.repository {
@@ -91,7 +80,6 @@ impl Controls {
                 self.add_if_file(record.join("gitdir"));
                 self.git_dirs.push(record);
             } else {
-                // Its work tree is not mounted, so a prune inside would take it for gone.
                 self.add(record, Control::Directory);
             }
         }

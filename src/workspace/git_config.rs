@@ -1,4 +1,4 @@
-//! git's settings: which may enter a container, and which would let a container steer the host.
+//! git's settings, and which of them may enter a container.
 
 use std::{
     fmt::Write,
@@ -24,18 +24,6 @@ const SECRET: &str = "*.extraheader *.smtppass imap.pass *token *password *secre
 const HOST_ONLY: &str = "credential.* gpg.* *.gpgsign tag.forcesignannotated user.signingkey \
     core.askpass core.sshcommand core.fsmonitor core.excludesfile *.cookiefile *.sslkey \
     *.sslcert *.proxy";
-
-/// What makes git run a program, read other config, or talk to somewhere else.
-const STEERING: &str = "include.* includeif.* extensions.* credential.* filter.* pager.* url.* \
-    protocol.* http.* gpg.* hook.* lfs.* sendemail.* imap.* instaweb.* browser.* man.* web.* \
-    safe.* core.fsmonitor core.worktree core.askpass core.attributesfile init.templatedir \
-    commit.template diff.external interactive.difffilter *command *cmd *editor *pager *path \
-    *program *helper *hook *proxy *tool *.textconv *.driver *.uploadpack *.receivepack *.vcs";
-
-/// What fits those patterns and does none of that. git and git-lfs write some of these themselves.
-const NOT_STEERING: &str = "*.objectformat *.refstorage *.worktreeconfig core.quotepath \
-    lfs.repositoryformatversion *.access *.locksverify *.username *.usehttppath http.postbuffer \
-    http.version";
 
 /// Commands with no option that runs a program.
 const HARMLESS_COMMANDS: &str =
@@ -74,22 +62,20 @@ impl Entry {
     pub fn is_portable(&self) -> bool {
         // Such a rewrite maps one spelling of a remote to another, unless it is there to add a token.
         let rewrite = self.is("url.*") && self.for_container().as_ref() == Some(self);
-        self.is(PORTABLE) || rewrite || (self.is("alias.*") && !self.steers())
+        self.is(PORTABLE) || rewrite || self.is_harmless_alias()
     }
 
-    /// Whether whoever chose this setting could use it to act on the host.
-    pub fn steers(&self) -> bool {
-        if self.is("alias.*") {
-            // Besides `!`, options such as `-c` and `--exec` run programs, and `--output` writes files.
-            let mut words = self.value.split_whitespace();
-            let harmless = words
-                .next()
-                .is_some_and(|command| HARMLESS_COMMANDS.split(' ').any(|known| known == command));
-            return !harmless || self.value.contains("--ou") || self.value.contains(['"', '\\']);
-        }
-        let command = self.is("submodule.*") && self.value.starts_with('!');
-        let helper = self.is("*url *remote") && self.value.contains("::");
-        (self.is(STEERING) && !self.is(NOT_STEERING)) || command || helper
+    /// Whether this is an alias that cannot run a program or write a file.
+    fn is_harmless_alias(&self) -> bool {
+        // Besides `!`, options such as `-c` and `--exec` run programs, and `--output` writes files.
+        let mut words = self.value.split_whitespace();
+        let harmless = words
+            .next()
+            .is_some_and(|command| HARMLESS_COMMANDS.split(' ').any(|known| known == command));
+        self.is("alias.*")
+            && harmless
+            && !self.value.contains("--ou")
+            && !self.value.contains(['"', '\\'])
     }
 
     /// The file that this setting includes.
@@ -290,28 +276,18 @@ mod tests {
     }
 
     #[test]
-    fn settings_that_run_programs_steer_and_everyday_ones_do_not() {
-        for (key, value, steers) in [
-            ("core.fsmonitor", "x", true),
-            ("core.hookspath", "x", true),
-            ("core.sshcommand", "x", true),
-            ("includeif.gitdir:/.path", "x", true),
-            ("diff.x.textconv", "x", true),
-            ("alias.st", "!x", true),
-            ("alias.st", "-c core.pager=x log", true),
-            ("alias.up", "rebase -x x", true),
-            ("submodule.a.update", "!x", true),
-            ("remote.origin.url", "ext::x", true),
-            ("alias.st", "status -sb", false),
-            ("branch.main.merge", "refs/heads/main", false),
-            ("remote.fork.url", "https://example.com/a", false),
-            ("user.name", "A", false),
-            ("core.quotepath", "false", false),
-            ("lfs.https://example.com/a.access", "basic", false),
-            ("lfs.customtransfer.a.path", "x", true),
-            ("credential.https://example.com.username", "a", false),
+    fn an_alias_is_portable_unless_it_could_run_a_program() {
+        for (value, portable) in [
+            ("!x", false),
+            ("-c core.pager=x log", false),
+            ("rebase -x x", false),
+            ("status -sb", true),
         ] {
-            assert_eq!(Entry::new(key, value).steers(), steers, "{key} = {value}");
+            assert_eq!(
+                Entry::new("alias.a", value).is_portable(),
+                portable,
+                "{value}"
+            );
         }
     }
 }

@@ -38,8 +38,6 @@ pub struct Workspace {
     pub start: PathBuf,
     /// The git repository whose work tree is the root.
     pub repository: Option<Repository>,
-    /// What the session must guard. Planning fills this in.
-    pub controls: controls::Controls,
 }
 
 impl Workspace {

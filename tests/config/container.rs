@@ -1,5 +1,7 @@
 //! What the mounts that config makes are like from inside.
 
+use std::os::unix::fs::MetadataExt;
+
 use crate::support::TestHost;
 
 /// Prints each of its arguments that can be written.
@@ -13,7 +15,7 @@ fn writable(host: &TestHost, args: &[&str], paths: &[&str]) -> String {
 
 #[test]
 #[ignore = "needs an engine"]
-fn masks_hide_files_and_directories_on_every_mount_and_leave_nothing_behind() {
+fn masks_hide_files_and_directories_on_every_mount_in_every_mode() {
     let host = TestHost::new().stand_in().user_config(
         r#"mounts {
             "." target="/again"
@@ -25,12 +27,37 @@ fn masks_hide_files_and_directories_on_every_mount_and_leave_nothing_behind() {
     host.write("secrets/private", "hunter2");
     host.write("secrets/public", "hello\n");
     host.commit_all();
-    host.session("grep -rs hunter2 . /again; cat secrets/public; ls secrets")
-        .run()
+    for options in [&[][..], &["--isolate"], &["--direct"]] {
+        if options == ["--direct"] {
+            host.git(["update-index", "--skip-worktree", "key", "secrets/private"]);
+        }
+        host.ramekin(options.iter().copied())
+            .script("grep -rs hunter2 . /again; cat secrets/public; ls secrets")
+            .run()
+            .success()
+            .stdout_is("hello\npublic\n");
+        assert_eq!(host.git(["status", "--porcelain", "--ignored"]), "");
+        assert!(!host.exists("absent"));
+    }
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_direct_session_writes_the_real_directory_and_cannot_unmask_a_secret_for_the_next() {
+    let host = TestHost::new()
+        .stand_in()
+        .user_config("cache { \"a/target\" }");
+    host.write("web/.env", "hunter2");
+    let direct = |script| host.ramekin(["--direct"]).script(script).run();
+    direct("cat web/.env; echo made > new; git config a.b c; git add -f web/.env")
         .success()
-        .stdout_is("hello\npublic\n");
-    assert_eq!(host.git(["status", "--porcelain", "--ignored"]), "");
-    assert!(!host.exists("absent"));
+        .stdout_is("");
+    assert_eq!(host.read("new") + &host.git(["config", "a.b"]), "made\nc");
+    let owner = fs_err::metadata(host.path("a/target")).unwrap().uid();
+    assert_eq!(owner, host.user().uid);
+    direct("cat web/.env")
+        .code(78)
+        .stderr_has("--skip-worktree web/.env");
 }
 
 #[test]
@@ -51,22 +78,26 @@ fn ramekins_state_cannot_be_seen_or_moved_through_a_mount_above_it() {
 
 #[test]
 #[ignore = "needs an engine"]
-fn a_second_mount_of_the_workspace_has_the_same_protections() {
+fn a_mount_around_the_workspace_shows_the_copy() {
     let host = TestHost::new()
         .workspace_named("code/app")
         .stand_in()
         .user_config(r#"mounts { ".." target="/code" writable=#true }"#);
-    let paths = [
-        "/code/new",
-        "/code/app/new",
-        "/code/app/.git/hooks/pre-commit",
-        "/code/app/.git/config",
-        "/code/app/.ramekin/config.kdl",
-    ];
-    assert_eq!(writable(&host, &[], &paths), "/code/new\n/code/app/new\n");
+    host.write(".env", "hunter2");
+    let paths = ["/code/new", "/code/app/new"];
     assert_eq!(writable(&host, &["-r", "reviewer"], &paths), "/code/new\n");
-    assert_eq!(writable(&host, &["--isolate"], &paths), "/code/new\n");
-    assert!(!host.exists(".ramekin"));
+    assert_eq!(
+        writable(&host, &["--isolate"], &paths),
+        "/code/new\n/code/app/new\n"
+    );
+    assert!(host.exists("../new") && !host.exists("new"));
+    host.session(
+        "echo one > file; cat /code/app/file; touch /code/app/.git/hooks/x; ! cat /code/app/.env",
+    )
+    .run()
+    .success()
+    .stdout_is("one\n");
+    assert!(!host.exists(".git/hooks/x"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod approval;
 mod container;
 mod docs;
+mod file_modes;
 mod files;
 mod layers;
 mod mounts;

@@ -31,7 +31,8 @@ fn a_missing_source_matters_only_if_its_mount_survives() {
 #[test]
 fn a_mask_holds_on_every_mount_that_shows_its_file() {
     let host = TestHost::new().user_config(
-        r#"mounts {
+        r#"files "direct"
+        mounts {
             "." target="/again"; "~/data" target="/a"; "~/data" target="/b"
             "/dev/null" target="/a/private"; "/dev/null" target="key"
         }"#,
@@ -63,13 +64,18 @@ fn a_mask_hides_a_lower_mount_inside_it_and_yields_to_a_higher_one() {
 }
 
 #[test]
-fn a_mask_of_nothing_is_no_mount() {
-    let host = TestHost::new()
-        .user_config(r#"mounts { "/dev/null" target="secrets"; "/dev/null" target="~/.ssh/id" }"#);
-    assert_eq!(masks(&host), [""; 0]);
+fn a_mask_of_nothing_holds_only_in_a_copy() {
+    let mounts = r#"mounts { "/dev/null" target="secrets"; "/dev/null" target="~/.ssh/id" }"#;
+    let note = "secrets does not exist, so its mask hides nothing";
+    let host = TestHost::new().user_config(mounts);
+    assert_eq!(masks(&host), ["[WORKSPACE]/secrets"]);
     host.ramekin(["config"])
         .run()
-        .stdout_has("secrets does not exist, so its mask hides nothing");
+        .stdout_has("hidden     ./secrets")
+        .lacks(note);
+    let host = host.user_config(format!(r#"{mounts}; files "direct""#));
+    assert_eq!(masks(&host), [""; 0]);
+    host.ramekin(["config"]).run().stdout_has(note);
 }
 
 #[test]
@@ -126,6 +132,10 @@ fn mounts_that_would_break_the_sandbox_are_refused() {
         (r#""~/dotfiles" target="sub/..""#, "it is the workspace"),
         (
             r#""~/dotfiles" target="/tmp/../run/ramekin/x""#,
+            "the container needs it",
+        ),
+        (
+            r#""~/dotfiles" target="/var/lib/ramekin/requests""#,
             "the container needs it",
         ),
         (

@@ -34,6 +34,7 @@ fn the_text_gives_each_value_with_its_place_its_ancestor_and_what_it_overrode() 
       agent      helper
       role       reviewer                       command line
       workspace  [WORKSPACE]
+      files      live                           built-in
 
     Command
       helper --say 'a b' -v

@@ -114,14 +114,13 @@ fn a_session_that_ends_leaves_anothers_mounts_in_place() {
     let host = TestHost::new().stand_in().user_config("cache { target; }");
     let first = host.session(IDLE).spawn();
     first.wait_for_stdout("ready");
-    let script =
-        "touch target/kept; echo ready; read _; ls target; mkdir .ramekin/x || echo guarded";
+    let script = "touch target/kept; echo ready; read _; ls target";
     let mut second = host.session(script).spawn();
     second.wait_for_stdout("ready");
     first.signal(Signal::TERM);
     first.wait();
     second.send("\n");
-    second.wait().stdout_is("ready\nkept\nguarded\n");
+    second.wait().stdout_is("ready\nkept\n");
     assert!(!host.exists("target"));
 }
 

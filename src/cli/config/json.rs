@@ -23,6 +23,8 @@ pub fn describe(report: &Report) -> Value {
         "role": plan.role.as_ref().map(|role| named("name", role)),
         "workspace": plan.workspace.root,
         "directory": plan.workspace.start,
+        "files": named("value", &plan.file_mode),
+        "share": all_named("path", &plan.shared),
         "command": plan.command,
         "image": {
             "name": report.image,
@@ -32,7 +34,7 @@ pub fn describe(report: &Report) -> Value {
             "dockerfile": image.dockerfile.as_ref().map(|dockerfile| &dockerfile.path),
         },
         "env": all(&plan.env),
-        "mounts": all(&plan.mounts),
+        "mounts": all(&report.mounts()),
         "secrets": plan.secrets.iter().map(secret).collect::<Value>(),
         "services": all(&plan.services),
         "network": {

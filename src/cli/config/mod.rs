@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use super::{Context, output};
 use crate::{
     compose,
-    config::Family,
+    config::{Family, Setting},
     engine::image::Recipe,
     error::{Kind, Result},
-    plan::{Action, Grant, Plan, Resolver},
+    plan::{Action, Grant, Mount, MountKind, Plan, Request, Resolver},
 };
 
 /// Show what a launch would do, and where each setting comes from
@@ -34,9 +34,18 @@ struct Report {
     ancestors: Vec<String>,
     description: Option<String>,
     image: String,
-    /// Whether a launch has asked the image about itself, which settles the last of the plan.
+    /// Whether a launch has asked the image about itself, which gives the last of the plan.
     image_is_known: bool,
     pending: Vec<Grant>,
+}
+
+impl Report {
+    /// The mounts without ramekin's own files, and with the masks that the copy applies.
+    fn mounts(&self) -> Vec<Setting<Mount>> {
+        let mounts = self.plan.mounts.iter();
+        let shown = mounts.filter(|mount| !matches!(mount.value.kind, MountKind::File(_)));
+        shown.chain(&self.plan.hidden).cloned().collect()
+    }
 }
 
 pub fn run(context: &Context, args: Args) -> Result<u8> {
@@ -47,12 +56,14 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     }
     let Context { host, store, .. } = context;
     let resolver = Resolver::load(host, store, args.dir.as_deref(), None)?;
-    let mut plan = resolver.resolve(&context.request(Action::Agent(args.trailing)))?;
-    let recipe = Recipe::new(host, store, &plan)?;
+    let draft = resolver.resolve(&Request {
+        list_default_masks: true,
+        ..context.request(Action::Agent(args.trailing))
+    })?;
+    let recipe = Recipe::new(host, store, &draft)?;
     let facts = recipe.cached_facts();
-    if let Some(facts) = &facts {
-        plan.learn(facts)?;
-    }
+    let image_is_known = facts.is_some();
+    let plan = draft.finish(&facts.unwrap_or_default(), &[]);
     if args.compose {
         output::print(compose::preview(host, store, &plan, recipe.tag())?)?;
         return Ok(0);
@@ -64,7 +75,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         ancestors: lineage.ancestors(),
         description: lineage.merged.description().map(Into::into),
         image: recipe.tag().into(),
-        image_is_known: facts.is_some(),
+        image_is_known,
         pending: resolver.approvals()?.pending(plan.grants.clone()),
         plan,
     };

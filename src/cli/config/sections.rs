@@ -94,6 +94,18 @@ impl Writer<'_> {
                 "",
             );
         }
+        self.row(
+            section,
+            format!("files      {}", plan.file_mode.value),
+            &plan.file_mode,
+        );
+        for path in &plan.shared {
+            self.row(
+                section,
+                format!("share      {}", path.value.display()),
+                path,
+            );
+        }
     }
 
     fn image(&self, section: &mut Section) {
@@ -146,7 +158,8 @@ impl Writer<'_> {
     }
 
     fn mounts(&self, section: &mut Section) {
-        let mut mounts: Vec<_> = self.plan.mounts.iter().collect();
+        let all = self.report.mounts();
+        let mut mounts: Vec<_> = all.iter().collect();
         let root = &self.plan.workspace.root;
         mounts.sort_by_key(|it| (!it.value.target.starts_with(root), &it.value.target));
         for mount in mounts {
@@ -170,11 +183,13 @@ impl Writer<'_> {
             MountKind::Mask => "hidden",
             MountKind::Cache => "cache",
             MountKind::AgentState => "state",
-            MountKind::Protection if mount.writable => "immovable",
             _ if mount.writable => "writable",
             _ => "read-only",
         };
-        let is_host_path = matches!(mount.kind, MountKind::Host | MountKind::AgentConfig);
+        let is_host_path = matches!(
+            mount.kind,
+            MountKind::Workspace | MountKind::Host | MountKind::AgentConfig
+        );
         if is_host_path && mount.source != mount.target && source != target {
             format!("{access:11}{target} ← {source}")
         } else {

@@ -11,7 +11,6 @@ use crate::{
     mission::{Itinerary, Run},
     plan::{Action, Request, Resolver},
     session,
-    workspace::isolated::Copy,
 };
 use operator::Console;
 
@@ -88,7 +87,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
 fn start(context: &Context, args: &Start) -> Result<u8> {
     let (host, store) = (&context.host, &context.store);
     let mut console = Console::new(context, args.options)?;
-    let LaunchOptions { isolate, trust, .. } = console.launch;
+    let (files, trust) = (console.launch.files()?, console.launch.trust);
     let typed = args.task.as_deref();
     if !args.dry_run {
         let usage = r#"ramekin mission run NAME "TASK""#;
@@ -100,7 +99,7 @@ fn start(context: &Context, args: &Start) -> Result<u8> {
     resolver.config().mission(&args.name)?;
     let defaults = Request {
         task: Some(unattended::gist(typed, task)),
-        isolated: isolate.then(|| Copy::path(store, resolver.workspace(), &id)),
+        files,
         ..context.request(Action::default())
     };
     let planned = Itinerary::resolve(&resolver, &args.name, &defaults);
@@ -114,11 +113,11 @@ fn start(context: &Context, args: &Start) -> Result<u8> {
 
 fn resume(context: &Context, run: Run, options: RunOptions) -> Result<u8> {
     let console = Console::new(context, options)?;
-    let isolates = console.launch.isolate && !run.isolated;
-    if isolates || context.profile.is_some() || context.role.is_some() {
+    let changes_mode = (console.launch.files()?).is_some_and(|mode| Some(mode) != run.files());
+    if changes_mode || context.profile.is_some() || context.role.is_some() {
         return Err(Kind::Usage
             .error("a run's profiles, roles and isolation were fixed when it started")
-            .hint("resume without `-p`, `-r` and `--isolate`, or start a new run"));
+            .hint("resume without `-p`, `-r`, `--isolate` and `--direct`, or start a new run"));
     }
     console.conclude(&console.runner().resume(run)?)
 }

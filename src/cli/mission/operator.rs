@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use super::RunOptions;
 use crate::{
     ask::Input,
-    cli::{Context, LaunchOptions, launch, output, unattended},
+    cli::{Context, LaunchOptions, launch, output, trust, unattended},
     error::Result,
     mission::{Event, Operator, Progress, Run, Runner, State},
-    plan::{Grant, Plan},
+    plan::{Draft, Grant},
     session::Launch,
     workspace::Workspace,
 };
@@ -88,14 +88,14 @@ impl<'a> Console<'a> {
 
 impl Operator for Console<'_> {
     fn approve(&self, workspace: &Workspace, grants: Vec<Grant>) -> Result<()> {
-        unattended::require(self.context, workspace, grants)
+        trust::require_grants(self.context, workspace, grants)
     }
 
-    fn prepare(&self, mut plan: Plan, id: String, is_first: bool) -> Result<Launch> {
+    fn prepare(&self, mut draft: Draft, id: String, is_first: bool) -> Result<Launch> {
         if !is_first {
-            plan.warnings.clear();
+            draft.warnings.clear();
         }
-        launch::prepare(self.context, plan, id, is_first && self.launch.rebuild)
+        launch::prepare(self.context, draft, id, is_first && self.launch.rebuild)
     }
 
     fn confirm_task(&self) -> Result<()> {

@@ -6,25 +6,25 @@ use crate::{
     cli::{Context, output},
     error::Result,
     mission::{Itinerary, Stage},
-    plan::{Plan, Resolver, unapproved},
+    plan::{Draft, ImageFacts, Resolver, unapproved},
 };
 
 pub fn show(
     context: &Context,
     resolver: &Resolver,
-    (itinerary, plans): &(Itinerary, Vec<Plan>),
+    (itinerary, drafts): &(Itinerary, Vec<Draft>),
     trust: bool,
 ) -> Result<u8> {
-    let pending = resolver.approvals()?.pending(Itinerary::grants(plans));
-    let steps = itinerary.stages.iter().zip(plans);
+    let pending = resolver.approvals()?.pending(Itinerary::grants(drafts));
+    let steps = itinerary.stages.iter().zip(drafts);
     if context.json {
-        let steps = steps.map(|(Stage { step, .. }, plan)| {
+        let steps = steps.map(|(Stage { step, .. }, draft)| {
             json!({
                 "name": step.name,
-                "profile": plan.profile.value,
-                "agent": plan.agent.name,
-                "role": plan.role.as_ref().map(|role| &role.value),
-                "command": plan.command,
+                "profile": draft.profile.value,
+                "agent": draft.agent.name,
+                "role": draft.role.as_ref().map(|role| &role.value),
+                "command": draft.clone().finish(&ImageFacts::default(), &[]).command,
                 "prompt": step.prompt,
                 "checks": step.checks,
                 "pause": step.pause,
@@ -48,7 +48,7 @@ pub fn show(
     Ok(0)
 }
 
-fn row((Stage { step, .. }, plan): (&Stage, &Plan)) -> [String; 5] {
+fn row((Stage { step, .. }, draft): (&Stage, &Draft)) -> [String; 5] {
     let checks = step
         .checks
         .iter()
@@ -56,9 +56,9 @@ fn row((Stage { step, .. }, plan): (&Stage, &Plan)) -> [String; 5] {
     let then: Vec<_> = checks.chain(step.pause.then(|| "pause".into())).collect();
     [
         step.name.clone(),
-        plan.profile.value.clone(),
-        plan.agent.name.clone(),
-        plan.role.as_ref().map_or("-", |role| &role.value).into(),
+        draft.profile.value.clone(),
+        draft.agent.name.clone(),
+        draft.role.as_ref().map_or("-", |role| &role.value).into(),
         then.join(", "),
     ]
 }

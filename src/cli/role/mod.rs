@@ -117,7 +117,7 @@ fn show(context: &Context, role: &Role) -> Result<()> {
 }
 
 fn rank(context: &Context, resolver: &Resolver, task: &str) -> Result<()> {
-    let ranked = matching::rank(resolver.config(), &resolver.workspace().root, task)?;
+    let ranked = resolver.rank_roles(task)?;
     if context.json {
         return output::print_json(&ranked);
     }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Progress, Recipe, Report, lock, recipe::probe_file};
 use crate::{
     error::Result,
-    plan::Plan,
+    plan::Draft,
     store::{Lock, Store, read_json},
     text,
     workspace::paths,
@@ -37,9 +37,9 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn take(store: &Store, recipe: &Recipe, plan: &Plan) -> Result<Self> {
+    pub fn take(store: &Store, recipe: &Recipe, draft: &Draft) -> Result<Self> {
         // Runs without a workspace each get a passing directory in the store, and count as one use.
-        let (root, store_root) = (&plan.workspace.root, paths::resolve(store.root()));
+        let (root, store_root) = (&draft.workspace.root, paths::resolve(store.root()));
         let workspace = if root.starts_with(&store_root) {
             store_root
         } else {
@@ -47,7 +47,7 @@ impl Lease {
         };
         let record = serde_json::to_vec(&Record {
             workspace,
-            profile: plan.profile.value.clone(),
+            profile: draft.profile.value.clone(),
             tags: recipe.tags().map(Into::into).collect(),
         })?;
         let path = recipe.probes.join(USES).join(text::digest([&record]));

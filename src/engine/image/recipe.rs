@@ -9,7 +9,7 @@ use super::{certificates::Certificates, session_layer::SessionLayer};
 use crate::{
     error::Result,
     host::Host,
-    plan::{Dockerfile, ImageFacts, Plan},
+    plan::{Dockerfile, Draft, ImageFacts},
     store::{Store, read_json},
     text,
 };
@@ -83,24 +83,24 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub fn new(host: &Host, store: &Store, plan: &Plan) -> Result<Self> {
-        let mut foreign: Vec<_> = plan
+    pub fn new(host: &Host, store: &Store, draft: &Draft) -> Result<Self> {
+        let mut foreign: Vec<_> = draft
             .services
             .iter()
             .map(|service| service.value.image.clone())
             .collect();
-        let (chain, agent, parent) = if let Some(ready) = &plan.image.ready {
+        let (chain, agent, parent) = if let Some(ready) = &draft.image.ready {
             foreign.push(ready.value.clone());
             (Vec::new(), None, ready.value.clone())
         } else {
             let base = Step::base();
-            let agent = agent_step(plan, &base.tag);
-            let (chain, top) = chain_on(base, plan);
+            let agent = agent_step(draft, &base.tag);
+            let (chain, top) = chain_on(base, draft);
             (chain, agent, top)
         };
         let certificates = Certificates::of(host)?;
         let agent_tag = agent.as_ref().map(|step| step.tag.clone());
-        let session = SessionLayer::new(plan, parent, agent_tag, host.user, &certificates);
+        let session = SessionLayer::new(draft, parent, agent_tag, host.user, &certificates);
         Ok(Self {
             chain,
             agent,
@@ -159,7 +159,7 @@ pub(super) fn probe_file(probes: &Path, tag: &str, extension: &str) -> PathBuf {
 }
 
 /// The chain, and the tag at its top.
-fn chain_on(base: Step, plan: &Plan) -> (Vec<Step>, String) {
+fn chain_on(base: Step, draft: &Draft) -> (Vec<Step>, String) {
     let mut top = base.tag.clone();
     let mut chain = vec![base];
     let mut add = |name: &str, title: &str, source: Source| {
@@ -167,7 +167,7 @@ fn chain_on(base: Step, plan: &Plan) -> (Vec<Step>, String) {
         top.clone_from(&step.tag);
         chain.push(step);
     };
-    let mut packages: Vec<_> = plan
+    let mut packages: Vec<_> = draft
         .image
         .packages
         .iter()
@@ -183,8 +183,8 @@ fn chain_on(base: Step, plan: &Plan) -> (Vec<Step>, String) {
             Source::Embedded(PACKAGES, files),
         );
     }
-    if let Some(dockerfile) = plan.image.dockerfile.clone() {
-        let workspace = plan.workspace.root.clone();
+    if let Some(dockerfile) = draft.image.dockerfile.clone() {
+        let workspace = draft.workspace.root.clone();
         add(
             "project",
             "the project's Dockerfile",
@@ -197,16 +197,16 @@ fn chain_on(base: Step, plan: &Plan) -> (Vec<Step>, String) {
     (chain, top)
 }
 
-fn agent_step(plan: &Plan, base: &str) -> Option<Step> {
-    let package = plan.agent.npm.as_ref()?;
-    let version = plan.agent.version.as_deref().unwrap_or("latest");
+fn agent_step(draft: &Draft, base: &str) -> Option<Step> {
+    let package = draft.agent.npm.as_ref()?;
+    let version = draft.agent.version.as_deref().unwrap_or("latest");
     let files = BTreeMap::from([
         ("package".into(), format!("{package}@{version}")),
         ("install-agent.sh".into(), INSTALL_AGENT.into()),
     ]);
     Some(Step::new(
         "npm",
-        format!("the image of {}", plan.agent.name),
+        format!("the image of {}", draft.agent.name),
         base,
         Source::Embedded(NPM, files),
     ))

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::certificates::Certificates;
 use crate::{
     host::User,
-    plan::{HOME, Plan},
+    plan::{Draft, HOME},
     text,
 };
 
@@ -42,7 +42,7 @@ pub struct SessionLayer {
 impl SessionLayer {
     /// What changes least comes first, so that the engine's cache serves the most.
     pub fn new(
-        plan: &Plan,
+        draft: &Draft,
         parent: String,
         agent: Option<String>,
         user: User,
@@ -65,16 +65,16 @@ impl SessionLayer {
             ));
         }
         layer.copy("facts.js", include_str!("../../builtin/image/facts.js"));
-        layer.copy("wanted.json", &wanted(plan).to_string());
+        layer.copy("wanted.json", &wanted(draft).to_string());
         layer.add(&format!(
             "RUN node /opt/ramekin/facts.js /opt/ramekin/wanted.json >{FACTS_FILE}"
         ));
 
-        let sudoers = plan
+        let sudoers = draft
             .sudo
             .value
             .then_some((Path::new("/etc/sudoers.d/ramekin"), SUDOERS));
-        let files = plan
+        let files = draft
             .image
             .files
             .iter()
@@ -89,7 +89,7 @@ impl SessionLayer {
             layer.add("COPY root/ /");
         }
         certificates.add_to(&mut layer.dockerfile, &mut layer.files);
-        let directories = missing_directories(plan);
+        let directories = missing_directories(draft);
         if user.uid != 0 && !directories.is_empty() {
             layer.copy(
                 "directories.sh",
@@ -108,7 +108,7 @@ impl SessionLayer {
         );
         layer.tag = format!(
             "ramekin-{}:{content}",
-            text::slug(&format!("for {}", plan.agent.name))
+            text::slug(&format!("for {}", draft.agent.name))
         );
         layer
     }
@@ -129,19 +129,18 @@ impl SessionLayer {
 }
 
 /// What `facts.js` looks for. The agent is not demanded: it may come from a mount.
-fn wanted(plan: &Plan) -> serde_json::Value {
+fn wanted(draft: &Draft) -> serde_json::Value {
     let programs: Vec<_> = ["git"]
         .into_iter()
-        .chain(plan.sudo.value.then_some("sudo"))
+        .chain(draft.sudo.value.then_some("sudo"))
         .collect();
-    json!({ "programs": programs, "package": plan.agent.npm, "questions": plan.image.questions })
+    json!({ "programs": programs, "package": draft.agent.npm, "questions": draft.image.questions })
 }
 
 /// The parents of mounts in the home directory, a line each, but for those that a mount provides.
-fn missing_directories(plan: &Plan) -> String {
+fn missing_directories(draft: &Draft) -> String {
     let home = Path::new(HOME);
-    let mounts = plan.mounts.iter().map(|mount| &mount.value.target);
-    let targets: BTreeSet<&Path> = mounts.chain(plan.files.keys()).map(AsRef::as_ref).collect();
+    let targets: BTreeSet<&Path> = draft.mounts.mounts().map(|it| &*it.target).collect();
     let parents: BTreeSet<&Path> = targets
         .iter()
         .flat_map(|target| target.ancestors().skip(1))

@@ -19,7 +19,7 @@ use crate::{
         report::Report,
     },
     host::Host,
-    plan::{Plan, network},
+    plan::Plan,
 };
 
 const ACTIONS: [&str; 5] = [
@@ -51,7 +51,9 @@ impl Bedrock {
     pub fn new(host: &Host, plan: &Plan, secret: &Secret, profile: Option<String>) -> Self {
         Self {
             hosts: secret.hosts.clone(),
-            region: network::value_of(plan, host, "AWS_REGION")
+            region: plan
+                .env
+                .value_of(host, "AWS_REGION")
                 .unwrap_or("us-east-1")
                 .into(),
             account: Account::new(host, profile),

@@ -10,10 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::aws;
 use crate::{
-    config::{Secret, SecretSource},
+    config::{Secret, SecretSource, Setting},
     error::{Error, Kind, Result},
     host::Host,
-    plan::Plan,
 };
 
 /// More than any server takes in a header.
@@ -25,9 +24,9 @@ pub struct Secrets(BTreeMap<String, String>);
 
 impl Secrets {
     /// Runs in the foreground, where a password manager can use the terminal.
-    pub fn resolve(host: &Host, plan: &Plan) -> Result<Self> {
+    pub fn resolve(host: &Host, secrets: &[Setting<Secret>]) -> Result<Self> {
         let mut values = BTreeMap::new();
-        for Secret { name, source, .. } in plan.secrets.iter().map(|secret| &secret.value) {
+        for Secret { name, source, .. } in secrets.iter().map(|secret| &secret.value) {
             let value = match source {
                 SecretSource::Variable => host.var(name).map(String::from).ok_or_else(|| {
                     invalid(name, "has no value: that variable is not set on the host").hint(

@@ -170,7 +170,7 @@ impl World {
     }
 
     pub fn gateway(&self) -> Gateway {
-        let secrets = Secrets::resolve(&self.host, &self.plan).unwrap();
+        let secrets = Secrets::resolve(&self.host, &self.plan.secrets).unwrap();
         Gateway::over(
             self.internet.clone(),
             &self.host,

@@ -13,7 +13,7 @@ use crate::{
     },
     error::{Error, Kind, Result},
     host::Host,
-    plan::{Plan, Request},
+    plan::{Draft, FileMode, Request},
     session::cancellable,
     store::Store,
 };
@@ -114,15 +114,17 @@ pub fn examine(
     let mut findings = Findings::default();
     let request = Request {
         action: trial::action(),
+        // The trial writes a file in the workspace, and expects to see it inside at once.
+        files: Some(FileMode::Direct),
         ..request
     };
-    let plan = config(host, store, &request, &mut findings)?;
+    let draft = config(host, store, &request, &mut findings)?;
     let host = subject::guarded(host);
     let engine = engine(&host, store, &mut findings)?;
-    if let Some((plan, engine)) = plan.zip(engine) {
-        let built = image(&host, store, &engine, &plan, &mut findings, report);
+    if let Some((draft, engine)) = draft.zip(engine) {
+        let built = image(&host, store, &engine, &draft, &mut findings, report);
         if findings.attempt("image", built)?.is_some() {
-            let tried = trial::run(&host, store, plan, report);
+            let tried = trial::run(&host, store, draft, report);
             let checks = findings.attempt("session", tried)?;
             findings.checks.extend(checks.into_iter().flatten());
         }
@@ -148,17 +150,17 @@ fn config(
     store: &Store,
     request: &Request,
     findings: &mut Findings,
-) -> Result<Option<Plan>> {
+) -> Result<Option<Draft>> {
     let resolved = Subject::load(host, store, request)
         .and_then(|subject| Ok((subject.resolver.resolve(request)?, subject.passed_over)));
-    let Some((plan, passed_over)) = findings.attempt("config", resolved)? else {
+    let Some((draft, passed_over)) = findings.attempt("config", resolved)? else {
         return Ok(None);
     };
-    let profile = format!("profile {}", plan.profile.value);
+    let profile = format!("profile {}", draft.profile.value);
     match passed_over {
         None => findings.pass(
             "config",
-            format!("{profile} in {}", host.abbreviate(&plan.workspace.root)),
+            format!("{profile} in {}", host.abbreviate(&draft.workspace.root)),
         ),
         Some(Error {
             kind: Kind::Untrusted,
@@ -174,7 +176,7 @@ fn config(
             format!("{profile} in an empty directory, since {reason}"),
         ),
     }
-    Ok(Some(plan))
+    Ok(Some(draft))
 }
 
 fn engine(host: &Host, store: &Store, findings: &mut Findings) -> Result<Option<Engine>> {
@@ -228,15 +230,15 @@ fn image(
     host: &Host,
     store: &Store,
     engine: &Engine,
-    plan: &Plan,
+    draft: &Draft,
     findings: &mut Findings,
     report: &mut Report<'_>,
 ) -> Result<()> {
-    let recipe = Recipe::new(host, store, plan)?;
+    let recipe = Recipe::new(host, store, draft)?;
     let (facts, oldest) = cancellable(async {
         let facts = image::ensure(engine, host, &recipe, Rebuild::Nothing, report).await?;
         // The last layer is made again for any small reason, so its age says nothing.
-        let source = recipe.agent_tag().or(recipe.base_tag()).or(plan
+        let source = recipe.agent_tag().or(recipe.base_tag()).or(draft
             .image
             .ready
             .as_ref()
@@ -250,14 +252,14 @@ fn image(
         jiff::Timestamp::now().duration_since(created).as_hours() / 24
     });
     findings.checks.push(describe_image(
-        plan,
+        draft,
         findings.agent_version.as_deref(),
         days,
     ));
     Ok(())
 }
 
-fn describe_image(plan: &Plan, version: Option<&str>, days: i64) -> Check {
+fn describe_image(draft: &Draft, version: Option<&str>, days: i64) -> Check {
     let version = version
         .map(|version| format!(" {version}"))
         .unwrap_or_default();
@@ -266,11 +268,11 @@ fn describe_image(plan: &Plan, version: Option<&str>, days: i64) -> Check {
         1 => "a day ago".into(),
         _ => format!("{days} days ago"),
     };
-    let detail = format!("{}{version}, built {age}", plan.agent.name);
+    let detail = format!("{}{version}, built {age}", draft.agent.name);
     if days > STALE_DAYS
-        && plan.image.ready.is_none()
-        && plan.agent.npm.is_some()
-        && plan.agent.version.is_none()
+        && draft.image.ready.is_none()
+        && draft.agent.npm.is_some()
+        && draft.agent.version.is_none()
     {
         Check::new("image", Status::Warning, detail)
             .fix("`ramekin update` fetches the newest agent and base")
@@ -285,15 +287,15 @@ mod tests {
 
     #[test]
     fn an_old_agent_is_pointed_out_unless_it_is_pinned() {
-        let mut plan = Plan::default();
-        (plan.agent.name, plan.agent.npm) = ("helper".into(), Some("helper".into()));
-        assert_eq!(describe_image(&plan, Some("1.0.0"), 3).status, Status::Ok);
-        let old = describe_image(&plan, Some("1.0.0"), 45);
+        let mut draft = Draft::default();
+        (draft.agent.name, draft.agent.npm) = ("helper".into(), Some("helper".into()));
+        assert_eq!(describe_image(&draft, Some("1.0.0"), 3).status, Status::Ok);
+        let old = describe_image(&draft, Some("1.0.0"), 45);
         assert_eq!(
             (old.status, old.detail.as_str()),
             (Status::Warning, "helper 1.0.0, built 45 days ago")
         );
-        plan.agent.version = Some("1.0.0".into());
-        assert_eq!(describe_image(&plan, Some("1.0.0"), 45).status, Status::Ok);
+        draft.agent.version = Some("1.0.0".into());
+        assert_eq!(describe_image(&draft, Some("1.0.0"), 45).status, Status::Ok);
     }
 }

@@ -19,7 +19,7 @@ use crate::{
     engine::image::{Rebuild, Report},
     error::{Kind, Result},
     host::Host,
-    plan::{Action, Mount, MountKind, Plan},
+    plan::{Action, Draft, Mount, MountKind},
     session::{self, Launch},
     store::Store,
 };
@@ -42,31 +42,24 @@ pub fn action() -> Action {
 pub fn run(
     host: &Host,
     store: &Store,
-    mut plan: Plan,
+    mut draft: Draft,
     report: &mut Report<'_>,
 ) -> Result<Vec<Check>> {
     let id = session::new_id()?;
     let state = store.probes().join("doctor");
     fs_err::create_dir_all(&state)?;
-    plan.files.insert(
-        SCRIPT.into(),
-        include_str!("../../builtin/doctor.cjs").into(),
-    );
-    plan.mounts.push(Setting::built_in(Mount {
-        kind: MountKind::Cache,
-        source: state,
-        target: STATE.into(),
-        writable: true,
-        directory: true,
-    }));
+    let script = include_str!("../../builtin/doctor.cjs");
+    draft.mounts = draft.mounts.with_files([(SCRIPT.into(), script.into())]);
+    let state = Mount::directory(MountKind::AgentState, state, STATE);
+    draft.mounts.insert(Setting::built_in(state));
     // A session that is running has them.
-    plan.network.ports.clear();
-    let port = (plan.network.mode.value != NetworkMode::None)
+    draft.network.ports.clear();
+    let port = (draft.network.mode.value != NetworkMode::None)
         .then(|| say_once(id.clone()))
         .transpose()?;
-    plan.network.host_ports.extend(port.map(Setting::built_in));
+    draft.network.host_ports.extend(port.map(Setting::built_in));
 
-    let launch = Launch::prepare(host, store, plan, id.clone(), Rebuild::Nothing, report)?;
+    let launch = Launch::prepare(host, store, draft, id.clone(), Rebuild::Nothing, report)?;
     let engine = launch.engine().clone();
     let samples = Sample::all(launch.plan(), Path::new(STATE))?;
     let paths: Vec<_> = samples.iter().map(|sample| &sample.question).collect();

@@ -2,68 +2,63 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::{PROMPT_FILE, model_choice, settings::Settings};
+use super::{PROMPT_FILE, model_choice};
 use crate::{
     config::Agent,
-    plan::{HOME, ImageFacts, MountKind, Plan},
+    plan::{HOME, ImageFacts, MountKind, facts::Facts, mounts::Mounts},
 };
 
-/// What follows the agent's own command.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-pub(super) struct Command {
-    /// The arguments that select headless mode. They may be a subcommand, so they go first.
-    mode: Vec<String>,
-    /// The user's own prompt file, which the prompt flag would switch off.
-    own_prompt: Option<String>,
-    flags: Vec<String>,
-    model: Option<String>,
-    /// The profile's, then this run's.
-    args: Vec<String>,
-    /// Where in `args` one of the agent's subcommands starts.
-    subcommand: Option<usize>,
+/// A command line that still lacks the prompt, and what the image says.
+#[derive(Clone, Debug)]
+pub enum Command {
+    Agent(AgentCommand),
+    /// Something runs in the agent's place.
+    Other(Vec<String>),
+}
+
+impl Default for Command {
+    fn default() -> Self {
+        Self::Other(Vec::new())
+    }
 }
 
 impl Command {
-    pub fn new(
-        plan: &Plan,
-        mode: Vec<String>,
-        flags: Vec<String>,
-        (profile, run): (&[String], &[String]),
-        settings: &Settings,
-    ) -> Self {
-        let args = [profile, run].concat();
-        let is_subcommand = |&index: &usize| {
-            let arg = args.get(index);
-            arg.is_some_and(|arg| plan.agent.subcommands.contains(arg))
-        };
-        Self {
-            subcommand: [0, profile.len()].into_iter().find(is_subcommand),
-            own_prompt: own_prompt(plan),
-            model: model_choice::users(&plan.agent, &args, settings),
-            mode,
-            flags,
-            args,
+    pub fn words(&self, agent: &Agent, image: &ImageFacts, prompt: &str) -> Vec<String> {
+        match self {
+            Self::Agent(command) => {
+                [agent.command.clone(), command.words(agent, image, prompt)].concat()
+            }
+            Self::Other(words) => words.clone(),
         }
     }
+}
 
-    pub fn learn(&mut self, agent: &Agent, facts: &ImageFacts) {
-        if self.model.is_none() {
-            self.model = model_choice::agents(agent, &self.args, facts);
-        }
-    }
+/// What follows the agent's own command.
+#[derive(Clone, Debug)]
+pub struct AgentCommand {
+    /// The arguments that select headless mode. They may be a subcommand, so they go first.
+    pub mode: Vec<String>,
+    /// The user's own prompt file, which the prompt flag would switch off.
+    pub own_prompt: Option<String>,
+    pub flags: Vec<String>,
+    /// The user's model for a provider that `args` name without one.
+    pub model: Option<String>,
+    /// The profile's, then this run's.
+    pub args: Vec<String>,
+    /// Where in `args` one of the agent's subcommands starts.
+    pub subcommand: Option<usize>,
+}
 
-    /// The whole command. `prompt` is known only once the image is.
-    pub fn words(&self, agent: &Agent, prompt: Option<&str>) -> Vec<String> {
+impl AgentCommand {
+    fn words(&self, agent: &Agent, image: &ImageFacts, prompt: &str) -> Vec<String> {
         if let Some(start) = self.subcommand {
-            return [&agent.command, &self.args[start..]].concat();
+            return self.args[start..].into();
         }
         let mut words = self.mode.clone();
         let mut args = self.args.clone();
         if let Some(flag) = &agent.prompt_flag {
             let displaced = value_of(&args, &flag.flag).is_some();
-            if let (true, Some(inline), Some(prompt)) = (displaced, &flag.inline, prompt) {
+            if let (true, Some(inline)) = (displaced, &flag.inline) {
                 let own = value_of(&args, inline).map(|own| format!("{own}\n\n"));
                 let text = own.unwrap_or_default() + prompt;
                 args.splice(flags_end(&args)..flags_end(&args), [inline.clone(), text]);
@@ -74,32 +69,40 @@ impl Command {
             }
         }
         words.extend_from_slice(&self.flags);
-        if let (Some(choice), Some(model)) = (&agent.default_model, &self.model) {
-            words.extend([choice.model_flag.clone(), model.clone()]);
+        let model = (self.model.clone()).or_else(|| model_choice::agents(agent, &self.args, image));
+        if let (Some(choice), Some(model)) = (&agent.default_model, model) {
+            words.extend([choice.model_flag.clone(), model]);
         }
         words.extend(args);
-        [agent.command.clone(), keep_last(&words, &agent.once)].concat()
+        keep_last(&words, &agent.once)
     }
 }
 
+/// A subcommand is the first of the profile's arguments, or of this run's, which start at `run`.
+pub(super) fn subcommand(agent: &Agent, args: &[String], run: usize) -> Option<usize> {
+    let is_subcommand = |&index: &usize| {
+        let arg = args.get(index);
+        arg.is_some_and(|arg| agent.subcommands.contains(arg))
+    };
+    [0, run].into_iter().find(is_subcommand)
+}
+
 /// The first of the files that the prompt flag suppresses which the container will have.
-fn own_prompt(plan: &Plan) -> Option<String> {
-    let files = &plan.agent.prompt_flag.as_ref()?.suppresses;
+pub(super) fn own_prompt(agent: &Agent, mounts: &Mounts, facts: &Facts) -> Option<String> {
+    let files = &agent.prompt_flag.as_ref()?.suppresses;
+    let is_there = |path: &Path| match mounts.table.exactly_at(path) {
+        Some(mount) => mount.kind != MountKind::Mask,
+        None => {
+            facts.agent.own_prompts.iter().any(|it| it == path)
+                && facts.paths.masks_over(path).next().is_none()
+        }
+    };
     files.iter().find_map(|file| {
-        let mounted = |path: &Path| {
-            let mut mounts = plan.mounts.iter().map(|mount| &mount.value);
-            mounts
-                .find(|mount| mount.target == path)
-                .map(|mount| mount.kind != MountKind::Mask)
-        };
         let path = match file.strip_prefix("~/") {
-            Some(rest) => {
-                Some(Path::new(HOME).join(rest)).filter(|path| mounted(path) == Some(true))
-            }
-            None => Some(plan.workspace.start.join(file))
-                .filter(|path| mounted(path).unwrap_or_else(|| path.is_file())),
+            Some(rest) => Path::new(HOME).join(rest),
+            None => facts.workspace.start.join(file),
         };
-        Some(path?.to_str()?.into())
+        path.to_str().filter(|_| is_there(&path)).map(Into::into)
     })
 }
 
@@ -131,13 +134,13 @@ fn keep_last(words: &[String], sets: &[Vec<String>]) -> Vec<String> {
         groups.push((found.map(|(spelling, _)| spelling), group));
         rest = after;
     }
-    let mut settled = vec![false; sets.len()];
+    let mut seen = vec![false; sets.len()];
     let mut kept = vec![literal];
     for (spelling, group) in groups.into_iter().rev() {
         let mut overridden = false;
-        for (set, settled) in sets.iter().zip(&mut settled) {
+        for (set, seen) in sets.iter().zip(&mut seen) {
             if spelling.is_some_and(|spelling| set.contains(spelling)) {
-                overridden |= std::mem::replace(settled, true);
+                overridden |= std::mem::replace(seen, true);
             }
         }
         if !overridden {

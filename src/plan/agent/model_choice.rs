@@ -1,21 +1,21 @@
 //! The model for a provider that the arguments name without one.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use super::{command::value_of, settings::Settings};
+use super::command::value_of;
 use crate::{
     config::Agent,
-    plan::{ImageFacts, Plan},
+    plan::{ImageFacts, facts::Settings},
 };
 
 const QUESTION: &str = "default-models";
 
 /// Asked of every image of the agent, so that one image serves all of its profiles.
-pub(super) fn ask_image(plan: &mut Plan) {
-    let choice = plan.agent.default_model.as_ref();
-    if let Some(question) = choice.and_then(|choice| choice.question.clone()) {
-        plan.image.questions.insert(QUESTION.into(), question);
-    }
+pub fn image_questions(agent: &Agent) -> BTreeMap<String, String> {
+    let question = agent.default_model.iter().flat_map(|it| &it.question);
+    question.map(|it| (QUESTION.into(), it.clone())).collect()
 }
 
 fn provider_without_model<'a>(agent: &Agent, args: &'a [String]) -> Option<&'a str> {

@@ -2,11 +2,10 @@
 
 use std::{collections::HashSet, path::PathBuf};
 
-use super::{Comparison, items, list};
+use super::{Comparison, items, list, show};
 use crate::{
     config::{Agent, Layer, Mission, Origin, Step},
-    plan::{Dockerfile, Grant, dockerfile::Content, shell_words, workspace::Access},
-    workspace::paths,
+    plan::{Dockerfile, Grant, dockerfile::Content, shell_words},
 };
 
 /// How many of the files that a build copies are named.
@@ -68,13 +67,11 @@ impl Comparison<'_> {
 
     /// Names all that an agent's definition takes from the host.
     fn describe(&self, agent: &Agent) -> String {
-        let host = self.resolver.host();
-        let directories = agent
-            .directories
+        let files = self
+            .facts
+            .agent_sources
             .iter()
-            .map(|directory| directory.on_host(host));
-        let files = directories.chain(agent.reads.iter().map(|path| host.home.join(path)));
-        let files = files.map(|path| self.resolver.show(&paths::resolve(&path)));
+            .map(|path| show(self.facts, path));
         let keys = agent
             .keys
             .iter()
@@ -102,15 +99,11 @@ impl Comparison<'_> {
     /// A role narrows, so replacing or dropping one of the user's may widen.
     pub(super) fn access(&self) -> Option<Grant> {
         let own = self.without.role.as_ref()?;
-        let Access::ReadOnly { writable: allowed } = self.without.access() else {
-            return None;
-        };
-        let gained = match self.with.access() {
-            Access::Writable => "the workspace".into(),
-            Access::ReadOnly { mut writable } => {
-                writable.retain(|path| !allowed.iter().any(|own| path.starts_with(own)));
-                list(writable.iter().map(|path| path.display()))
-            }
+        let allowed = self.without.writable_paths()?;
+        let is_new = |path: &&PathBuf| !allowed.iter().any(|own| path.starts_with(own));
+        let gained = match self.with.writable_paths() {
+            None => "the workspace".into(),
+            Some(writable) => list(writable.iter().filter(is_new).map(|path| path.display())),
         };
         let origin = &self.with.role.as_ref().unwrap_or(own).value.origin;
         let summary = format!(
@@ -162,7 +155,7 @@ fn redirections(agent: &Agent, own: Option<&Agent>) -> impl Iterator<Item = Stri
 }
 
 /// A mission chooses profiles and roles, and runs commands.
-pub(super) fn mission(mission: &Mission) -> Option<Grant> {
+pub fn of_mission(mission: &Mission) -> Option<Grant> {
     let step = |step: &Step| {
         let mut parts = vec![step.name.clone()];
         parts.extend(
@@ -187,7 +180,7 @@ pub(super) fn mission(mission: &Mission) -> Option<Grant> {
 }
 
 /// A build has the whole network, so the files that it copies count as much as its instructions.
-pub(super) fn build(dockerfile: &Dockerfile) -> Grant {
+pub(super) fn of_build(dockerfile: &Dockerfile) -> Grant {
     let files: Vec<_> = (dockerfile.inputs.iter())
         .filter(|input| !matches!(input.content, Content::Directory))
         .map(|input| input.path.display())

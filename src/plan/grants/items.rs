@@ -1,16 +1,16 @@
 //! Which differences in settings are grants. The matches name every item, so that a new kind of
 //! setting does not compile until it has been judged here.
 
-use std::path::Path;
-
-use super::{Comparison, list};
+use super::{Comparison, list, show, unmasking};
 use crate::{
     config::{
-        Endpoint, Entry, FileMode, HostPattern, Item, MountRule, NetworkMode, Secret, Service,
-        Variable, agent::Condition,
+        Endpoint, Entry, FileMode, HostPattern, Item, Layer, NetworkMode, Secret, Service,
+        Variable, agent::Condition, normalise,
     },
-    plan::{Grant, Resolver, masks},
-    workspace::paths,
+    plan::{
+        Grant,
+        facts::{GrantFacts, MountPaths},
+    },
 };
 
 /// The items that are judged once they are resolved: as a command, or as a role's access.
@@ -36,15 +36,18 @@ macro_rules! part_of_a_definition {
 impl Comparison<'_> {
     pub(super) fn settings(&self) -> Vec<Grant> {
         let (with, without) = (&self.with.settings, &self.without.settings);
+        // Whatever the project says about the mode has no effect once the command line gives one.
+        let mode_is_given = self.with.file_mode.origin.layer == Layer::CommandLine;
+        let counts = |entry: &&Entry| !(mode_is_given && matches!(entry.item, Item::Files(_)));
         let mut grants = Vec::new();
-        for entry in with.entries() {
+        for entry in with.entries().filter(counts) {
             let before = without.get(&entry.key).map(|entry| &entry.item);
             if before != Some(&entry.item) {
-                let summary = self.added(&entry.item);
+                let summary = self.added(entry);
                 grants.extend(summary.map(|summary| Grant::new(summary, &entry.origin)));
             }
         }
-        for entry in without.entries() {
+        for entry in without.entries().filter(counts) {
             let after = with.get(&entry.key);
             if after.is_none_or(|after| after.item != entry.item) {
                 let origin = &after.unwrap_or(entry).origin;
@@ -55,9 +58,9 @@ impl Comparison<'_> {
         grants
     }
 
-    /// What `item` lets a session do, if that is anything.
-    fn added(&self, item: &Item) -> Option<String> {
-        Some(match item {
+    /// What `entry` lets a session do, if that is anything.
+    fn added(&self, entry: &Entry) -> Option<String> {
+        Some(match &entry.item {
             Item::Env(Variable { name, value: None }) => format!("read the host's variable {name}"),
             Item::Env(Variable {
                 name,
@@ -69,7 +72,10 @@ impl Comparison<'_> {
             Item::Env(Variable { name, .. }) if let hosts @ [_, ..] = &self.hosts_for(name)[..] => {
                 format!("set {name}, and so reach {}", list(hosts))
             }
-            Item::Mount(rule) => mount(self.resolver, rule),
+            Item::Mount(_) => {
+                let mut mounts = self.paths_with.mounts();
+                mount(self.facts, mounts.find(|it| it.entry.key == entry.key)?)
+            }
             Item::Files(FileMode::Direct) => {
                 "work in your real directory, git's hooks and ignored files included, with no undo"
                     .into()
@@ -141,8 +147,12 @@ impl Comparison<'_> {
     fn lost(&self, entry: &Entry, after: Option<&Item>) -> Option<String> {
         Some(match (&entry.item, after) {
             (Item::Mask(target), _) => {
-                let hidden = masks::host_paths(self.resolver, &self.without.settings, target);
-                self.resolver.unmasking(hidden.first().unwrap_or(target))
+                let mask = self
+                    .paths_without
+                    .masks()
+                    .find(|it| it.entry.key == entry.key);
+                let hidden = mask.and_then(|mask| mask.hidden.first());
+                unmasking(self.facts, hidden.map_or(target, |it| &it.path))
             }
             (
                 Item::Secret(Secret { name, .. })
@@ -231,21 +241,21 @@ pub(super) fn redirection(name: &str, value: &str) -> String {
 }
 
 /// A symlink counts by where it leads.
-pub(super) fn mount(resolver: &Resolver, rule: &MountRule) -> String {
-    let source = paths::resolve(&rule.source);
+pub(super) fn mount(facts: &GrantFacts, mount: &MountPaths) -> String {
+    let (rule, source) = (mount.rule, &mount.source.path);
     let verb = if rule.writable {
         "read and write"
     } else {
         "read"
     };
-    let mut parts = vec![format!("{verb} {}", resolver.show(&source))];
-    if source != crate::config::normalise(&rule.source) {
+    let mut parts = vec![format!("{verb} {}", show(facts, source))];
+    if *source != normalise(&rule.source) {
         parts.push(format!(
             "where the symlink {} leads",
-            resolver.show(&rule.source)
+            show(facts, &rule.source)
         ));
     }
-    if rule.target != Path::new(&source) {
+    if rule.target != *source {
         parts.push(format!("mounted at {}", rule.target.display()));
     }
     parts.join(", ")

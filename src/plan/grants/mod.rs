@@ -8,16 +8,21 @@ mod definitions;
 mod items;
 mod rank;
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use sha2::{Digest, Sha256};
 
-use super::{Grant, Request, Resolver, choice::Choice, mounts};
-use crate::{
-    config::{Entry, Family, Merged, Origin},
-    error::Result,
-    workspace::paths,
+pub(super) use definitions::of_mission;
+
+use super::{
+    Grant,
+    choice::Choice,
+    facts::{ConfigPaths, GrantFacts},
 };
+use crate::config::{Mission, Origin};
 
 impl Grant {
     fn new(summary: String, origin: &Origin) -> Self {
@@ -36,115 +41,61 @@ impl Grant {
 
 /// One launch, with the project's config and without it.
 struct Comparison<'a> {
-    resolver: &'a Resolver,
+    facts: &'a GrantFacts<'a>,
     with: &'a Choice<'a>,
-    without: Choice<'a>,
+    without: &'a Choice<'a>,
+    paths_with: &'a ConfigPaths<'a>,
+    paths_without: &'a ConfigPaths<'a>,
 }
 
-impl Resolver {
-    pub(super) fn grants(&self, choice: &Choice, request: &Request) -> Result<Vec<Grant>> {
-        let mut grants = Vec::new();
-        if self.config().project_file.is_some() {
-            let comparison = Comparison {
-                resolver: self,
-                with: choice,
-                without: self.baseline(choice),
-            };
-            grants.extend(comparison.selection());
-            grants.extend(comparison.command());
-            grants.extend(comparison.settings());
-            grants.extend(comparison.revealed_secrets());
-            grants.extend(comparison.uncovered_paths());
-            grants.extend(comparison.access());
-        }
-        grants.extend(self.redirected_mounts(&choice.settings));
-        grants.extend(
-            self.dockerfile(&choice.settings)?
-                .as_ref()
-                .map(definitions::build),
-        );
-        if let Some(name) = &request.mission {
-            grants.extend(definitions::mission(self.config().mission(name)?));
-        }
-        let mut seen = HashSet::new();
-        grants.retain(|grant| seen.insert(grant.key.clone()));
-        Ok(grants)
-    }
-
-    /// The grants of every profile, role and mission that could be launched here, some repeated.
-    pub fn all_grants(&self) -> Result<Vec<Grant>> {
-        let config = self.config();
-        let named = |family| {
-            config
-                .names(family)
-                .into_iter()
-                .map(|name| Some(name.into()))
+/// The grants of one launch, each once. `mission` is the one that it is a step of.
+pub(super) fn resolve(facts: &GrantFacts, mission: Option<&Mission>) -> Vec<Grant> {
+    let mut grants = Vec::new();
+    if let Some(without) = &facts.without_project {
+        let comparison = Comparison {
+            facts,
+            with: &facts.with_project.choice,
+            without: &without.choice,
+            paths_with: &facts.with_project.paths,
+            paths_without: &without.paths,
         };
-        let profiles = named(Family::Profile).map(|profile| (profile, None));
-        let roles = named(Family::Role).map(|role| (None, role));
-        let mut grants = Vec::new();
-        for (profile, role) in [(None, None)].into_iter().chain(profiles).chain(roles) {
-            let request = Request {
-                profile,
-                role,
-                ..Request::default()
-            };
-            if let Ok(choice) = self.choose(&request) {
-                grants.extend(self.grants(&choice, &request)?);
-            }
-        }
-        grants.extend(
-            config
-                .missions()
-                .into_values()
-                .filter_map(definitions::mission),
-        );
-        Ok(grants)
+        grants.extend(comparison.selection());
+        grants.extend(comparison.command());
+        grants.extend(comparison.settings());
+        grants.extend(comparison.revealed_secrets());
+        grants.extend(comparison.uncovered_paths());
+        grants.extend(comparison.access());
     }
+    grants.extend(redirected_mounts(facts));
+    grants.extend(facts.dockerfile.as_ref().map(definitions::of_build));
+    grants.extend(mission.and_then(of_mission));
+    let mut seen = HashSet::new();
+    grants.retain(|grant| seen.insert(grant.key.clone()));
+    grants
+}
 
-    /// The user's own profile of the same name, or else their default, or else no profile at all.
-    fn baseline(&self, choice: &Choice) -> Choice<'_> {
-        let own = self.own_config();
-        let asked = choice
-            .role
-            .as_ref()
-            .filter(|role| role.origin.file.is_none());
-        let asked = asked.map(|role| role.value.name.as_str());
-        let role = asked.filter(|name| own.definition(Family::Role, name).is_some());
-        let profile = |name| {
-            let choice = Choice::new(own, &self.masks, name).ok()?;
-            let unchanged = choice.clone();
-            Some(choice.with_role(role).unwrap_or(unchanged))
-        };
-        profile(Some(&choice.profile.value))
-            .or_else(|| profile(None))
-            .unwrap_or_else(|| Choice::around(own, &self.masks, own.selection(), Merged::default()))
-    }
+/// A path that an agent can write is the agent's to lead anywhere, whoever's config names it.
+fn redirected_mounts(facts: &GrantFacts) -> Vec<Grant> {
+    let paths = &facts.with_project.paths;
+    let writable = paths.mounts().filter(|mount| mount.rule.writable);
+    let mut untrusted: Vec<_> = writable.map(|mount| &mount.source.path).collect();
+    untrusted.push(&facts.workspace.root);
+    let is_untrusted = |link: &PathBuf| untrusted.iter().any(|area| link.starts_with(area));
+    (paths.mounts())
+        .filter(|mount| mount.links.iter().any(is_untrusted))
+        .map(|mount| Grant::new(items::mount(facts, mount), &mount.entry.origin))
+        .collect()
+}
 
-    /// A path that an agent can write is the agent's to lead anywhere, whoever's config names it.
-    fn redirected_mounts(&self, settings: &Merged) -> Vec<Grant> {
-        let writable = mounts::rules(settings).filter(|(_, rule)| rule.writable);
-        let mut untrusted: Vec<_> = writable.map(|(_, it)| paths::resolve(&it.source)).collect();
-        untrusted.push(self.workspace().root.clone());
-        let redirected = mounts::rules(settings).filter(|(_, rule)| {
-            let (_, links) = paths::trace(&rule.source);
-            (links.iter()).any(|link| untrusted.iter().any(|area| link.starts_with(area)))
-        });
-        let grant =
-            |(entry, rule): (&Entry, _)| Grant::new(items::mount(self, rule), &entry.origin);
-        redirected.map(grant).collect()
-    }
+fn unmasking(facts: &GrantFacts, path: &Path) -> String {
+    format!("see {}, which is masked", show(facts, path))
+}
 
-    fn unmasking(&self, path: &Path) -> String {
-        format!("see {}, which is masked", self.show(path))
-    }
-
-    /// A host path as the approval screen shows it.
-    fn show(&self, path: &Path) -> String {
-        match path.strip_prefix(&self.workspace().root) {
-            Ok(inside) => format!("./{}", inside.display()),
-            Err(_) => self.host().abbreviate(path),
-        }
+/// A host path as the approval screen shows it.
+fn show(facts: &GrantFacts, path: &Path) -> String {
+    match path.strip_prefix(&facts.workspace.root) {
+        Ok(inside) => format!("./{}", inside.display()),
+        Err(_) => facts.host.abbreviate(path),
     }
 }
 

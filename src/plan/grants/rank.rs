@@ -1,11 +1,12 @@
 //! Grants that no single setting shows. A project can repeat one of the user's lines word for word,
 //! in a layer where it outranks a mask or a secret, or take away the mount that a mask goes by.
 
-use super::Comparison;
+use std::path::Path;
+
+use super::{Comparison, unmasking};
 use crate::{
     config::{Entry, Item, Key, Merged, Variable},
-    plan::{Grant, masks::Masks, mounts},
-    workspace::paths,
+    plan::{Grant, facts::ConfigPaths, mounts::lifts},
 };
 
 impl Comparison<'_> {
@@ -26,31 +27,38 @@ impl Comparison<'_> {
 
     pub(super) fn uncovered_paths(&self) -> Vec<Grant> {
         let (with, without) = (&self.with.settings, &self.without.settings);
-        if mounts::rules(without).next().is_none() {
+        if self.paths_without.mounts().next().is_none() {
             return Vec::new();
         }
-        let [now, before] = [with, without].map(|settings| Masks::of(self.resolver, settings));
         let mut uncovered = Vec::new();
-        for (mask, path) in before.hidden() {
-            let stands = with.get(&mask.key).is_some_and(|it| it.item == mask.item);
-            if stands && path.exists() && now.over(path).next().is_none() {
-                uncovered.push((*mask, path.clone()));
+        for mask in self.paths_without.masks() {
+            let entry = mask.entry;
+            let stands = with.get(&entry.key).is_some_and(|it| it.item == entry.item);
+            for hidden in mask.hidden.iter().filter(|it| stands && it.exists) {
+                if self.paths_with.masks_over(&hidden.path).next().is_none() {
+                    uncovered.push((entry, &hidden.path));
+                }
             }
         }
-        for (entry, rule) in mounts::rules(with) {
-            let Some(own) = without.get(&entry.key).filter(|own| own.item == entry.item) else {
-                continue;
-            };
-            let source = paths::resolve(&rule.source);
-            if before.hide_mount(own, &source) && !now.hide_mount(entry, &source) {
+        for mount in self.paths_with.mounts() {
+            let (entry, source) = (mount.entry, &mount.source.path);
+            if let Some(own) = without.get(&entry.key).filter(|own| own.item == entry.item)
+                && is_hidden(without, self.paths_without, own, source)
+                && !is_hidden(with, self.paths_with, entry, source)
+            {
                 uncovered.push((entry, source));
             }
         }
         let grants = uncovered.into_iter();
         grants
-            .map(|(entry, path)| Grant::new(self.resolver.unmasking(&path), &entry.origin))
+            .map(|(entry, path)| Grant::new(unmasking(self.facts, path), &entry.origin))
             .collect()
     }
+}
+
+/// Whether a mask hides all of `mount`, which shows `source`.
+fn is_hidden(settings: &Merged, paths: &ConfigPaths, mount: &Entry, source: &Path) -> bool {
+    (paths.masks_over(source)).any(|mask| !lifts(settings, &mount.origin, mask))
 }
 
 /// The entry that forwards the host's `name`, unless a secret of that name prevails over it.

@@ -1,12 +1,10 @@
 //! What a session needs in order to use Bedrock.
 
-use super::{allow, patterns, variables};
+use super::{patterns, placeholder, variables};
 use crate::{
-    config::{HostPattern, Origin, SecretSource},
+    config::{HostPattern, Secret, SecretSource, Setting},
     error::{Kind, Result},
-    host::Host,
-    plan::{HOME, MountKind, Plan},
-    store,
+    plan::{Environment, HOME, MountKind, MountTable, facts::Facts},
 };
 
 pub const MODEL_HOSTS: [&str; 2] = [
@@ -28,36 +26,50 @@ pub const LOGIN_HOSTS: [&str; 4] = [
 const CREDENTIAL_VARIABLES: [&str; 2] = ["AWS_PROFILE", "AWS_ACCESS_KEY_ID"];
 const BEDROCK_VARIABLES: [&str; 2] = ["AWS_BEARER_TOKEN_BEDROCK", "CLAUDE_CODE_USE_BEDROCK"];
 
-pub fn complete(plan: &mut Plan, host: &Host) -> Result<()> {
-    let secret = plan
-        .secrets
-        .iter()
-        .position(|secret| matches!(secret.value.source, SecretSource::Aws { .. }));
-    if let Some(place) = secret {
-        sign_at_gateway(plan, host, place)
-    } else {
-        allow_own_credentials(plan);
-        Ok(())
-    }
+pub struct Bedrock {
+    pub secrets: Vec<Setting<Secret>>,
+    pub env: Environment,
+    /// To allow, beyond those of the secrets.
+    pub hosts: Vec<HostPattern>,
 }
 
-/// Allows the hosts of a profile that hands the agent AWS credentials.
-fn allow_own_credentials(plan: &mut Plan) {
+pub fn resolve(
+    mut secrets: Vec<Setting<Secret>>,
+    env: Environment,
+    mounts: &MountTable,
+    facts: &Facts,
+) -> Result<Bedrock> {
+    let is_aws = |it: &&mut Setting<Secret>| matches!(it.value.source, SecretSource::Aws { .. });
+    let (env, hosts) = if let Some(secret) = secrets.iter_mut().find(is_aws) {
+        let (signed, env) = signed_at_gateway(secret.clone(), env, facts)?;
+        *secret = signed;
+        (env, Vec::new())
+    } else {
+        let hosts = hosts_for_own_credentials(&secrets, &env, mounts);
+        (env, hosts)
+    };
+    Ok(Bedrock {
+        secrets,
+        env,
+        hosts,
+    })
+}
+
+/// The hosts of a profile that hands the agent AWS credentials.
+fn hosts_for_own_credentials(
+    secrets: &[Setting<Secret>],
+    env: &Environment,
+    mounts: &MountTable,
+) -> Vec<HostPattern> {
     let sets = |names: &[&str]| {
-        names
-            .iter()
-            .filter_map(|name| variables::find(plan, name))
-            .any(variables::is_trusted)
+        let mut set = names.iter().filter_map(|name| env.get(name));
+        set.any(variables::is_trusted)
     };
     // A project can put a cache or a mask there without approval.
-    let mounts_config = plan
-        .mounts_of(MountKind::Host)
+    let mounts_config = (mounts.of_kind(MountKind::Host))
         .any(|mount| mount.target.starts_with(format!("{HOME}/.aws")));
     let logs_in = sets(&CREDENTIAL_VARIABLES) || mounts_config;
-    let has_token = plan
-        .secrets
-        .iter()
-        .any(|secret| BEDROCK_VARIABLES.contains(&&*secret.value.name));
+    let has_token = (secrets.iter()).any(|secret| BEDROCK_VARIABLES.contains(&&*secret.value.name));
     let mut hosts = Vec::new();
     if logs_in || has_token || sets(&BEDROCK_VARIABLES) {
         hosts.extend(MODEL_HOSTS.into_iter().chain([CONTROL_HOST]));
@@ -65,14 +77,17 @@ fn allow_own_credentials(plan: &mut Plan) {
     if logs_in {
         hosts.extend(LOGIN_HOSTS);
     }
-    for pattern in patterns(&hosts) {
-        allow(plan, pattern, Origin::default());
-    }
+    patterns(&hosts).collect()
 }
 
-fn sign_at_gateway(plan: &mut Plan, host: &Host, place: usize) -> Result<()> {
+/// The `aws` secret with its profile and hosts, and the variables that have an SDK sign with placeholders.
+fn signed_at_gateway(
+    mut secret: Setting<Secret>,
+    mut env: Environment,
+    facts: &Facts,
+) -> Result<(Setting<Secret>, Environment)> {
     // In the container it would send the SDK looking for files that are not there.
-    let profile = match variables::remove(plan, "AWS_PROFILE") {
+    let profile = match env.remove("AWS_PROFILE") {
         Some(variable) if !variables::is_trusted(&variable) => {
             return Err(Kind::ConfigInvalid
                 .error("the project sets AWS_PROFILE, which would choose whose credentials `secrets { aws }` uses")
@@ -80,54 +95,38 @@ fn sign_at_gateway(plan: &mut Plan, host: &Host, place: usize) -> Result<()> {
         }
         variable => variable.and_then(|variable| variable.value.value),
     };
-    let origin = plan.secrets[place].origin.clone();
-    variables::remove(plan, "AWS_SESSION_TOKEN");
-    variables::set(
-        plan,
-        "AWS_ACCESS_KEY_ID",
-        "AKIARAMEKINPLACEHOLD",
-        origin.clone(),
-    );
-    variables::set(
-        plan,
-        "AWS_SECRET_ACCESS_KEY",
-        &super::placeholder("aws"),
-        origin,
-    );
-    if variables::value_of(plan, host, "AWS_REGION").is_none() {
-        variables::remove(plan, "AWS_REGION");
-        if host.var("AWS_REGION").is_some() {
-            variables::default(plan, "AWS_REGION", None);
-        } else if let Some(region) = usual_region(host, profile.as_deref())? {
-            variables::default(plan, "AWS_REGION", Some(&region));
+    let origin = &secret.origin;
+    env.remove("AWS_SESSION_TOKEN");
+    env.set("AWS_ACCESS_KEY_ID", "AKIARAMEKINPLACEHOLD", origin.clone());
+    env.set("AWS_SECRET_ACCESS_KEY", &placeholder("aws"), origin.clone());
+    if env.value_of(facts.host, "AWS_REGION").is_none() {
+        env.remove("AWS_REGION");
+        if facts.host.var("AWS_REGION").is_some() {
+            env.set_default("AWS_REGION", None);
+        } else if let Some(region) = usual_region(facts, profile.as_deref())? {
+            env.set_default("AWS_REGION", Some(&region));
         }
     }
 
-    let endpoints = variables::base_urls(plan, host)
+    let endpoints = variables::base_urls(&env, facts.host)
         .into_iter()
-        .filter(|url| url.trusted && url.tls && url.name.contains("BEDROCK"));
-    let secret = &mut plan.secrets[place].value;
-    secret
-        .hosts
-        .extend(patterns(&MODEL_HOSTS).chain(patterns(&[CONTROL_HOST])));
-    secret
-        .hosts
-        .extend(endpoints.map(|url| HostPattern::from(&url.endpoint)));
-    secret.source = SecretSource::Aws { profile };
-    Ok(())
+        .filter(|url| url.trusted && url.tls && url.name.contains("BEDROCK"))
+        .map(|url| HostPattern::from(&url.endpoint));
+    let usual = patterns(&MODEL_HOSTS).chain(patterns(&[CONTROL_HOST]));
+    secret.value.hosts.extend(usual.chain(endpoints));
+    secret.value.source = SecretSource::Aws { profile };
+    Ok((secret, env))
 }
 
 /// The region that the AWS CLI would use. Running the CLI to ask takes longer than a launch.
-fn usual_region(host: &Host, profile: Option<&str>) -> Result<Option<String>> {
-    if let Some(region) = host.var("AWS_DEFAULT_REGION") {
+fn usual_region(facts: &Facts, profile: Option<&str>) -> Result<Option<String>> {
+    if let Some(region) = facts.host.var("AWS_DEFAULT_REGION") {
         return Ok(Some(region.into()));
     }
-    let path = host
-        .var("AWS_CONFIG_FILE")
-        .map_or_else(|| host.home.join(".aws/config"), Into::into);
-    let bytes = store::optional(fs_err::read(path))?.unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    let profile = profile.or(host.var("AWS_PROFILE")).unwrap_or("default");
+    let text = facts.aws.config.as_ref().map_err(Clone::clone)?;
+    let profile = profile
+        .or(facts.host.var("AWS_PROFILE"))
+        .unwrap_or("default");
     let starts_profile = |line: &str| {
         let heading = line
             .trim_start_matches('\u{feff}')

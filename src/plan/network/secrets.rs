@@ -1,13 +1,10 @@
 //! Which secrets a session has, where they may go, and what stands in for them.
 
-use std::mem;
-
-use super::{allow, variables};
+use super::variables::{self, BaseUrl};
 use crate::{
-    config::{HostPattern, Layer, NetworkMode, SecretSource},
+    config::{HostPattern, Layer, NetworkMode, Secret, SecretSource, Setting},
     error::{Kind, Result},
-    host::Host,
-    plan::Plan,
+    plan::Environment,
     text,
 };
 
@@ -29,22 +26,34 @@ pub fn placeholder(name: &str) -> String {
     format!("{prefix}ramekin_placeholder_{}", text::digest([name]))
 }
 
+pub struct Selected {
+    /// None unless the network is filtered.
+    pub secrets: Vec<Setting<Secret>>,
+    /// Without the variables of the secrets that were left out.
+    pub env: Environment,
+    pub warning: Option<String>,
+}
+
 /// Drops the secrets that do not apply, and refuses those that cannot.
-pub fn select(plan: &mut Plan) -> Result<()> {
-    let mode = plan.network.mode.value;
-    let mut left_out = Vec::new();
-    for secret in mem::take(&mut plan.secrets) {
+pub fn select(
+    all: &[Setting<Secret>],
+    mut env: Environment,
+    mode: NetworkMode,
+) -> Result<Selected> {
+    let (mut secrets, mut left_out) = (Vec::new(), Vec::new());
+    for secret in all {
         let name = &secret.value.name;
-        let replaced = variables::find(plan, name)
+        let replaced = env
+            .get(name)
             .is_some_and(|variable| variable.origin.layer > secret.origin.layer);
         match (mode, secret.origin.layer) {
             _ if replaced => {}
-            (NetworkMode::Filtered, _) => plan.secrets.push(secret),
+            (NetworkMode::Filtered, _) => secrets.push(secret.clone()),
             (NetworkMode::None, Layer::BuiltIn) => {}
             // A usual key is often set for some other program, and the agent may have a login.
             (NetworkMode::None, _) | (NetworkMode::Open, Layer::BuiltIn) => {
-                variables::remove(plan, name);
-                left_out.push(secret.value.name);
+                env.remove(name);
+                left_out.push(name.as_str());
             }
             (NetworkMode::Open, _) => {
                 return Err(Kind::ConfigInvalid
@@ -53,49 +62,48 @@ pub fn select(plan: &mut Plan) -> Result<()> {
             }
         }
     }
-    if let [first, others @ ..] = &left_out[..] {
+    let warning = left_out.split_first().map(|(first, others)| {
         let verb = if others.is_empty() { "is" } else { "are" };
         let instead = match mode {
             NetworkMode::Open => format!("; `env {{ {first} }}` would hand over the real value"),
             _ => String::new(),
         };
-        plan.warnings.push(format!(
+        format!(
             "{} {verb} left out: secrets need the filtered network, and this is `network \"{mode}\"`{instead}",
             left_out.join(", ")
-        ));
-    }
-    Ok(())
+        )
+    });
+    Ok(Selected {
+        secrets,
+        env,
+        warning,
+    })
 }
 
-pub fn complete(plan: &mut Plan, host: &Host) {
-    follow_base_urls(plan, host);
-    for secret in plan.secrets.clone() {
-        for pattern in secret.value.hosts {
-            allow(plan, pattern, secret.origin.clone());
-        }
-        if !matches!(secret.value.source, SecretSource::Aws { .. }) {
-            variables::set(
-                plan,
-                &secret.value.name,
-                &placeholder(&secret.value.name),
-                secret.origin,
-            );
+/// Sets each secret's variable to its placeholder, with warnings about what would get in its way.
+pub fn with_placeholders(
+    mut env: Environment,
+    secrets: &[Setting<Secret>],
+) -> (Environment, Vec<String>) {
+    if secrets.is_empty() {
+        return (env, Vec::new());
+    }
+    for Setting { value, origin, .. } in secrets {
+        if !matches!(value.source, SecretSource::Aws { .. }) {
+            env.set(&value.name, &placeholder(&value.name), origin.clone());
         }
     }
-    if !plan.secrets.is_empty() {
-        variables::trust_session_authority(plan);
-    }
-    point_out_forwarded_keys(plan);
+    variables::with_session_authority(env)
 }
 
-/// An agent's usual key also goes to the endpoint that the user set for the same vendor.
-fn follow_base_urls(plan: &mut Plan, host: &Host) {
-    let urls = variables::base_urls(plan, host);
-    for secret in plan
-        .secrets
-        .iter_mut()
-        .filter(|secret| secret.origin.layer == Layer::BuiltIn)
-    {
+/// An agent's usual key also goes to the endpoint that the user set for the same vendor. There is a
+/// warning for each endpoint that cannot have it.
+pub fn following_base_urls(
+    mut secrets: Vec<Setting<Secret>>,
+    urls: &[BaseUrl],
+) -> (Vec<Setting<Secret>>, Vec<String>) {
+    let mut warnings = Vec::new();
+    for secret in (secrets.iter_mut()).filter(|secret| secret.origin.layer == Layer::BuiltIn) {
         let secret = &mut secret.value;
         let variable = format!(
             "{}_BASE_URL",
@@ -107,7 +115,7 @@ fn follow_base_urls(plan: &mut Plan, host: &Host) {
         {
             let pattern = HostPattern::from(&url.endpoint);
             if !url.tls || url.endpoint.is_loopback() {
-                plan.warnings.push(format!(
+                warnings.push(format!(
                     "{0} goes only to remote hosts over TLS, so {1} gets a placeholder; \
                      `env {{ {0} }}` would hand over the real value",
                     secret.name, url.name
@@ -117,15 +125,14 @@ fn follow_base_urls(plan: &mut Plan, host: &Host) {
             }
         }
     }
+    (secrets, warnings)
 }
 
-fn point_out_forwarded_keys(plan: &mut Plan) {
-    for variable in plan
-        .env
-        .iter()
-        .map(|variable| &variable.value)
-        .filter(|variable| variable.value.is_none())
-    {
+/// Advice for each forwarded variable that looks like a key.
+pub fn forwarded_key_notes(env: &Environment) -> Vec<String> {
+    let mut notes = Vec::new();
+    let variables = env.iter().map(|variable| &variable.value);
+    for variable in variables.filter(|variable| variable.value.is_none()) {
         let name = &variable.name;
         let instead = match name.rsplit('_').next() {
             _ if name == "AWS_SECRET_ACCESS_KEY" => "aws".into(),
@@ -133,8 +140,9 @@ fn point_out_forwarded_keys(plan: &mut Plan) {
             Some("KEY" | "TOKEN" | "SECRET" | "PAT") => format!("{name} \"HOST\""),
             _ => continue,
         };
-        plan.notes.push(format!(
+        notes.push(format!(
             "`env {{ {name} }}` hands the agent the real value; `secrets {{ {instead} }}` would keep it on the host"
         ));
     }
+    notes
 }

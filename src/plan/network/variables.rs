@@ -2,9 +2,9 @@
 
 use super::{CA_BUNDLE, CA_FILE, PROXY_PORT, SSH_CONFIG};
 use crate::{
-    config::{Endpoint, Origin, Setting},
+    config::{Endpoint, Origin, Service, Setting},
     host::Host,
-    plan::{Plan, SESSION_FILES, Variable},
+    plan::{Environment, SESSION_FILES, Variable},
 };
 
 const PROXIES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
@@ -29,27 +29,17 @@ pub struct BaseUrl {
     pub trusted: bool,
 }
 
-/// The value that `name` will have in the container.
-pub fn value_of<'a>(plan: &'a Plan, host: &'a Host, name: &str) -> Option<&'a str> {
-    let variable = &find(plan, name)?.value;
-    variable.value.as_deref().or_else(|| host.var(name))
-}
-
-pub fn find<'a>(plan: &'a Plan, name: &str) -> Option<&'a Setting<Variable>> {
-    plan.env.iter().find(|variable| variable.value.name == name)
-}
-
 /// Whether the user chose the value. A project's plain values need no approval, so they must not
 /// open the network or direct a secret.
 pub fn is_trusted(variable: &Setting<Variable>) -> bool {
     !variable.origin.in_project || variable.value.value.is_none()
 }
 
-pub fn base_urls(plan: &Plan, host: &Host) -> Vec<BaseUrl> {
+pub fn base_urls(env: &Environment, host: &Host) -> Vec<BaseUrl> {
     let base_url = |variable: &Setting<Variable>| {
         let name = &variable.value.name;
         let named = name.ends_with("_BASE_URL") || name.starts_with("AWS_ENDPOINT_URL_BEDROCK");
-        let url = value_of(plan, host, name).filter(|_| named)?.trim();
+        let url = env.value_of(host, name).filter(|_| named)?.trim();
         Some(BaseUrl {
             name: name.clone(),
             endpoint: Endpoint::of_url(url)?,
@@ -58,111 +48,72 @@ pub fn base_urls(plan: &Plan, host: &Host) -> Vec<BaseUrl> {
             trusted: is_trusted(variable),
         })
     };
-    plan.env.iter().filter_map(base_url).collect()
-}
-
-pub fn remove(plan: &mut Plan, name: &str) -> Option<Setting<Variable>> {
-    let place = plan
-        .env
-        .iter()
-        .position(|variable| variable.value.name == name)?;
-    Some(plan.env.remove(place))
-}
-
-/// Sets a variable whatever the config says.
-pub fn set(plan: &mut Plan, name: &str, value: &str, origin: Origin) {
-    let mut variable = Setting::new(
-        Variable {
-            name: name.into(),
-            value: Some(value.into()),
-        },
-        origin,
-    );
-    variable
-        .overrides
-        .extend(remove(plan, name).map(|old| old.origin));
-    plan.env.push(variable);
-}
-
-/// Sets a variable that the config does not, and says whether it did. `None` forwards the host's.
-pub fn default(plan: &mut Plan, name: &str, value: Option<&str>) -> bool {
-    let unset = find(plan, name).is_none();
-    if unset {
-        plan.env.push(Setting::built_in(Variable {
-            name: name.into(),
-            value: value.map(String::from),
-        }));
-    }
-    unset
+    env.iter().filter_map(base_url).collect()
 }
 
 /// No other proxy can be reached from inside, and the gateway uses the host's.
-pub fn lead_to_gateway(plan: &mut Plan) {
+pub fn with_gateway(mut env: Environment, services: &[Setting<Service>]) -> Environment {
     let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
     for name in PROXIES {
-        set(plan, name, &proxy, Origin::default());
+        env.set(name, &proxy, Origin::default());
     }
     // Yarn 2 and later ignore the usual names.
     for name in ["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"] {
-        default(plan, name, Some(&proxy));
+        env.set_default(name, Some(&proxy));
     }
-    let services = plan
-        .services
-        .iter()
-        .map(|service| service.value.name.as_str());
-    let own_hosts = [OWN_HOSTS]
-        .into_iter()
-        .chain(services)
-        .collect::<Vec<_>>()
-        .join(",");
+    let services = services.iter().map(|service| service.value.name.as_str());
+    let own_hosts: Vec<_> = [OWN_HOSTS].into_iter().chain(services).collect();
     for name in EXEMPTIONS {
-        set(plan, name, &own_hosts, Origin::default());
+        env.set(name, &own_hosts.join(","), Origin::default());
     }
-    default(plan, "NODE_USE_ENV_PROXY", Some("1"));
-    default(
-        plan,
-        "GIT_SSH_COMMAND",
-        Some(&format!("ssh -F {SESSION_FILES}/{SSH_CONFIG}")),
-    );
+    env.set_default("NODE_USE_ENV_PROXY", Some("1"));
+    let ssh = format!("ssh -F {SESSION_FILES}/{SSH_CONFIG}");
+    env.set_default("GIT_SSH_COMMAND", Some(&ssh));
+    env
 }
 
-pub fn trust_session_authority(plan: &mut Plan) {
+/// Has programs trust the session's certificate authority, with a warning for each that config
+/// leads elsewhere.
+pub fn with_session_authority(mut env: Environment) -> (Environment, Vec<String>) {
     let extra = format!("{SESSION_FILES}/{CA_FILE}");
-    let files = BUNDLES
-        .map(|name| (name, CA_BUNDLE))
-        .into_iter()
-        .chain([("NODE_EXTRA_CA_CERTS", &*extra)]);
-    for (name, path) in files {
-        if !default(plan, name, Some(path)) {
-            plan.warnings.push(format!(
+    let files = BUNDLES.map(|name| (name, CA_BUNDLE)).into_iter();
+    let mut warnings = Vec::new();
+    for (name, path) in files.chain([("NODE_EXTRA_CA_CERTS", &*extra)]) {
+        if !env.set_default(name, Some(path)) {
+            warnings.push(format!(
                 "the config sets {name}, so programs that read it cannot use secrets; the host's own \
                  extra certificates are trusted without it"
             ));
         }
     }
+    (env, warnings)
 }
 
 /// With an open network there is no gateway to use the host's proxy, so programs are told of it.
-pub fn forward_proxy(plan: &mut Plan, host: &Host) {
+pub fn with_host_proxy(mut env: Environment, host: &Host) -> Environment {
     let mut proxied = false;
-    for name in PROXIES.into_iter().chain(["ALL_PROXY", "all_proxy"]) {
-        let Some(url) = host.var(name) else { continue };
-        proxied |= default(plan, name, None);
-        let endpoint = Endpoint::of_url(url).or_else(|| Endpoint::parse(url, None).ok());
-        if let Some(Endpoint { port, .. }) = endpoint.filter(Endpoint::is_loopback)
-            && !plan
-                .network
-                .host_ports
-                .iter()
-                .any(|known| known.value == port)
-        {
-            plan.network.host_ports.push(Setting::built_in(port));
-        }
+    for (name, _) in host_proxies(host) {
+        proxied |= env.set_default(name, None);
     }
     if proxied {
         for name in EXEMPTIONS {
-            default(plan, name, host.var(name).is_none().then_some(OWN_HOSTS));
+            env.set_default(name, host.var(name).is_none().then_some(OWN_HOSTS));
         }
-        default(plan, "NODE_USE_ENV_PROXY", Some("1"));
+        env.set_default("NODE_USE_ENV_PROXY", Some("1"));
     }
+    env
+}
+
+/// The ports of the host's proxies that listen on its loopback.
+pub fn loopback_proxy_ports(host: &Host) -> impl Iterator<Item = u16> {
+    host_proxies(host)
+        .filter_map(|(_, url)| Endpoint::of_url(url).or_else(|| Endpoint::parse(url, None).ok()))
+        .filter(Endpoint::is_loopback)
+        .map(|endpoint| endpoint.port)
+}
+
+/// The proxy variables that the host has, with their values.
+fn host_proxies(host: &Host) -> impl Iterator<Item = (&'static str, &str)> {
+    let names = PROXIES.into_iter().chain(["ALL_PROXY", "all_proxy"]);
+    names.filter_map(|name| Some((name, host.var(name)?)))
 }

@@ -20,12 +20,13 @@ use super::{
     mounts,
     protocol::{self, Frame, Order, Reply},
     signals::{Signals, block_on},
-    sweep,
+    stopgap, sweep,
     transcript::Transcript,
 };
 use crate::{
     agent::Home,
     compose::Instance,
+    config::FileMode,
     error::{Kind, Result},
     gateway::Gateway,
     host::Host,
@@ -101,9 +102,12 @@ struct Supervisor<'a> {
 impl<'a> Supervisor<'a> {
     fn new(host: &'a Host, store: &'a Store, order: Order, clients: Clients) -> Self {
         let (plan, facts) = (&order.plan, &order.engine.facts);
+        let directory = store.sessions().join(&order.id);
         let instance = Instance {
             id: order.id.clone(),
-            directory: store.sessions().join(&order.id),
+            copy: (order.copy.as_ref())
+                .map(|tree| stopgap::copy_paths(&plan.workspace, tree, &directory)),
+            directory,
             image: order.image.clone(),
             image_facts: order.image_facts.clone(),
             entrypoint: process::entrypoint(&order),
@@ -118,7 +122,7 @@ impl<'a> Supervisor<'a> {
             profile: plan.profile.value.clone(),
             agent: plan.agent.name.clone(),
             role: plan.role.as_ref().map(|role| role.value.clone()),
-            isolated: plan.isolated.is_some(),
+            isolated: plan.file_mode.value == FileMode::Isolated,
             container: instance.container_name(plan),
             started: jiff::Timestamp::now(),
             state: State::Unattended,
@@ -145,7 +149,7 @@ impl<'a> Supervisor<'a> {
             host, store, order, ..
         } = self;
         let plan = &order.plan;
-        if let Some(path) = &plan.isolated {
+        if let Some(path) = &order.copy {
             let copy = Copy::open(path)?;
             self.copy = Some((copy.clone(), copy.hold()?));
         }
@@ -173,7 +177,7 @@ impl<'a> Supervisor<'a> {
                 .entrypoint
                 .extend(gateway.entry(&order.image_facts));
         }
-        mounts::prepare(plan, &directory.path, &files)?;
+        mounts::prepare(plan, &self.instance, &files)?;
 
         let process = process::start(host, store, order, &self.instance, &mut self.clients).await?;
         let watched = Watched {

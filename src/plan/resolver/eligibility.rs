@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::{Request, Resolver, choice::Choice, mounts};
+use super::Resolver;
 use crate::{
-    config::{Entry, Item, Layer, MountRule},
+    config::{FileMode, Item},
     error::{Error, Kind},
+    plan::{Action, Request, check_source, choice::Choice, unapproved},
 };
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
@@ -71,18 +72,19 @@ impl Resolver {
             });
         match &pending.map_err(because(Reason::BrokenProject))?[..] {
             [] => Ok(()),
-            pending => Err(because(Reason::Unapproved)(super::unapproved(pending))),
+            pending => Err(because(Reason::Unapproved)(unapproved(pending))),
         }
     }
 
     /// All of eligibility but approval, which a launch can still ask for.
     pub(super) fn choose(&self, request: &Request) -> Result<Choice<'_>, Ineligible> {
-        let choice = Choice::new(self.config(), &self.masks, request.profile.as_deref()).map_err(
-            |error| match error.kind {
-                Kind::ProfileNotFound => because(Reason::NotFound)(error),
-                _ => because(Reason::BrokenAncestry)(error),
-            },
-        )?;
+        let choice =
+            Choice::new(self.config(), request.profile.as_deref()).map_err(
+                |error| match error.kind {
+                    Kind::ProfileNotFound => because(Reason::NotFound)(error),
+                    _ => because(Reason::BrokenAncestry)(error),
+                },
+            )?;
         let profile = &choice.profile.value;
 
         let disabled = choice.settings.scalar("disabled");
@@ -97,7 +99,7 @@ impl Resolver {
             None => because(Reason::NoAgent),
             Some(_) => because(Reason::BrokenAgent),
         })?;
-        if matches!(request.action, super::Action::Headless(_)) && agent.headless.is_none() {
+        if matches!(request.action, Action::Headless(_)) && agent.headless.is_none() {
             let error = Kind::ProfileIneligible
                 .error(format!(
                     "the profile `{profile}` cannot run unattended: its agent `{}` has no headless mode",
@@ -107,34 +109,23 @@ impl Resolver {
             return Err(because(Reason::NoHeadlessMode)(error));
         }
 
-        for (entry, rule) in mounts::rules(&choice.settings) {
-            check_source(entry, rule).map_err(because(Reason::MissingSource))?;
+        for entry in choice.settings.entries() {
+            if let Item::Mount(rule) = &entry.item {
+                check_source(entry, rule).map_err(because(Reason::MissingSource))?;
+            }
         }
 
         let role = self
             .role_for(request)
             .map_err(because(Reason::BrokenRole))?;
+        // There is nothing to copy from an empty directory of ramekin's own.
+        let file_mode = self
+            .is_scratch
+            .then_some(FileMode::Direct)
+            .or(request.files);
         choice
+            .with_file_mode(file_mode)
             .with_role(role.as_deref())
             .map_err(because(Reason::BrokenRole))
     }
-}
-
-/// Fails unless the source of a mount is there.
-pub fn check_source(entry: &Entry, rule: &MountRule) -> Result<(), Error> {
-    let Err(cause) = fs_err::metadata(&rule.source) else {
-        return Ok(());
-    };
-    let kind = match entry.origin.layer {
-        Layer::Profile => Kind::ProfileIneligible,
-        _ => Kind::ConfigInvalid,
-    };
-    let error = kind.error(match cause.kind() {
-        std::io::ErrorKind::NotFound => {
-            format!("the mount source {} does not exist", rule.source.display())
-        }
-        _ => format!("a mount source cannot be used: {cause}"),
-    });
-    let error = error.hint("create it, correct the path, or remove the mount");
-    Err(entry.blame(error, ""))
 }

@@ -48,12 +48,16 @@ pub fn collect(
     sources: &[String],
     ignore: &str,
     masked: &[PathBuf],
+    secrets: impl FnOnce(&BTreeSet<PathBuf>) -> Result<BTreeSet<PathBuf>>,
 ) -> Result<Vec<Input>> {
     // Compiling a long .dockerignore takes milliseconds.
     if sources.is_empty() {
         return Ok(Vec::new());
     }
-    let found = find(root, sources, &Ignore::parse(ignore)?, masked)?;
+    let mut found = find(root, sources, &Ignore::parse(ignore)?, masked)?;
+    let files = found.iter().filter(|(_, metadata)| !metadata.is_dir());
+    let secrets = secrets(&files.map(|(path, _)| root.join(path)).collect())?;
+    found.retain(|path, _| !secrets.contains(&root.join(path)));
     let read = |(path, metadata): (PathBuf, std::fs::Metadata)| {
         let content = if metadata.is_dir() {
             Content::Directory

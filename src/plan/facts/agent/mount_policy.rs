@@ -65,7 +65,7 @@ const SCRIPT_EXTENSIONS: [&str; 10] = [
     "bash", "cjs", "fish", "js", "mjs", "pl", "py", "rb", "sh", "ts",
 ];
 
-pub(super) struct Admission<'a> {
+pub(super) struct MountPolicy<'a> {
     agent: &'a Agent,
     host: &'a Host,
     store: &'a Store,
@@ -79,7 +79,7 @@ struct Bounds {
     agents: Vec<(PathBuf, Directory)>,
 }
 
-impl<'a> Admission<'a> {
+impl<'a> MountPolicy<'a> {
     pub fn new(agent: &'a Agent, host: &'a Host, store: &'a Store) -> Self {
         Self {
             agent,
@@ -90,7 +90,7 @@ impl<'a> Admission<'a> {
     }
 
     /// Whether `source`, which has its symlinks resolved, may be mounted.
-    pub fn admits(&self, source: &Path) -> bool {
+    pub fn allows(&self, source: &Path) -> bool {
         let Bounds { private, agents } = self.bounds.get_or_init(|| self.bounds());
         let overlaps = |path: &PathBuf| path.starts_with(source) || source.starts_with(path);
         let is_config = |directory: &Directory, rest: &Path| {

@@ -10,7 +10,7 @@ use crate::{
     config::Layer,
     error::{Kind, Result},
     host::Host,
-    plan::{MountKind, Plan},
+    plan::{Draft, MountKind},
     store::{Store, read_json, write_json},
     text,
 };
@@ -20,10 +20,15 @@ pub const UNLIMITED_HINT: &str = "a rootless engine needs cgroup v2 with systemd
 
 impl Engine {
     /// Refuses a plan that would quietly lose a protection here, and returns warnings for the rest.
-    pub fn admit(&self, host: &Host, store: &Store, plan: &Plan) -> Result<Vec<String>> {
-        let mut warnings = Vec::from_iter(self.lost_limits(plan)?);
+    pub fn check_capabilities(
+        &self,
+        host: &Host,
+        store: &Store,
+        draft: &Draft,
+    ) -> Result<Vec<String>> {
+        let mut warnings = Vec::from_iter(self.lost_limits(draft)?);
         if self.facts.shares_only_home {
-            let unsure = self.unproven_sources(host, store, plan).into_iter();
+            let unsure = self.unproven_sources(host, store, draft).into_iter();
             warnings.extend(unsure.map(|source| {
                 format!(
                     "{} is outside your home directory, so {}'s VM may not see it; `ramekin doctor` finds out",
@@ -42,11 +47,11 @@ impl Engine {
         write_json(&self.shared_file(store), &shared)
     }
 
-    fn lost_limits(&self, plan: &Plan) -> Result<Option<String>> {
+    fn lost_limits(&self, draft: &Draft) -> Result<Option<String>> {
         if self.facts.limits {
             return Ok(None);
         }
-        let limits = &plan.limits;
+        let limits = &draft.limits;
         let memory = limits.memory.iter().map(|limit| &limit.origin);
         let cpus = limits.cpus.iter().map(|limit| &limit.origin);
         let mut origins = memory
@@ -68,19 +73,22 @@ impl Engine {
     }
 
     /// The outermost sources that lie outside the home directory and were never seen to be shared.
-    fn unproven_sources(&self, host: &Host, store: &Store, plan: &Plan) -> Vec<PathBuf> {
-        let mounts = plan.mounts.iter().map(|mount| &mount.value);
-        let sources: BTreeSet<&Path> = mounts
-            .filter(|mount| mount.kind != MountKind::Mask)
+    fn unproven_sources(&self, host: &Host, store: &Store, draft: &Draft) -> Vec<PathBuf> {
+        let sources: BTreeSet<&Path> = (draft.mounts.mounts())
+            .filter(|mount| match mount.kind {
+                MountKind::Mask | MountKind::File(_) => false,
+                MountKind::Workspace => !draft.file_mode.value.uses_copy(),
+                _ => true,
+            })
             .map(|mount| mount.source.as_path())
             .chain([store.root()])
             .collect();
-        let mut settled = self.shared(store);
-        settled.insert(host.home.clone());
+        let mut known = self.shared(store);
+        known.insert(host.home.clone());
         let mut unproven = Vec::new();
         for source in sources {
-            if !source.ancestors().any(|above| settled.contains(above)) {
-                settled.insert(source.into());
+            if !source.ancestors().any(|above| known.contains(above)) {
+                known.insert(source.into());
                 unproven.push(source.into());
             }
         }

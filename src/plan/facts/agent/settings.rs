@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::admission::Admission;
+use super::mount_policy::MountPolicy;
 use crate::{
     config::{
         Agent, HostPattern,
@@ -12,12 +12,10 @@ use crate::{
     },
     host::Host,
     plan::{HOME, network::base_url_pattern},
-    store::Store,
 };
 
-pub(super) struct Settings<'a> {
-    pub admission: Admission<'a>,
-    pub found: Vec<Found<'a>>,
+pub struct Settings<'a> {
+    pub(super) found: Vec<Found<'a>>,
     /// Entries that lead to something which must stay out.
     pub refused: Vec<PathBuf>,
 }
@@ -34,21 +32,20 @@ pub(super) struct Found<'a> {
 }
 
 impl<'a> Settings<'a> {
-    pub fn read(agent: &'a Agent, host: &'a Host, store: &'a Store) -> Self {
+    pub(super) fn read(agent: &'a Agent, host: &Host, policy: &MountPolicy) -> Self {
         let mut settings = Self {
-            admission: Admission::new(agent, host, store),
             found: Vec::new(),
             refused: Vec::new(),
         };
         for directory in &agent.directories {
             if !directory.config.is_empty() {
-                settings.read_directory(directory, &directory.on_host(host));
+                settings.read_directory(directory, &directory.on_host(host), policy);
             }
         }
         settings
     }
 
-    fn read_directory(&mut self, directory: &'a Directory, parent: &Path) {
+    fn read_directory(&mut self, directory: &'a Directory, parent: &Path, policy: &MountPolicy) {
         let (Ok(resolved), Ok(listing)) = (fs_err::canonicalize(parent), fs_err::read_dir(parent))
         else {
             return;
@@ -65,7 +62,7 @@ impl<'a> Settings<'a> {
             if entry.kind == EntryKind::Withheld || !(source.is_file() || source.is_dir()) {
                 continue;
             }
-            if source != resolved.join(&name) && !self.admission.admits(&source) {
+            if source != resolved.join(&name) && !policy.allows(&source) {
                 self.refused.push(parent.join(&name));
                 continue;
             }

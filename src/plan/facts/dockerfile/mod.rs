@@ -4,6 +4,7 @@ mod context;
 mod instructions;
 
 use std::{
+    collections::BTreeSet,
     io::Read,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -28,7 +29,7 @@ const MAX_TEXT_BYTES: u64 = 64 * 1024;
 pub struct Dockerfile {
     pub path: PathBuf,
     pub text: String,
-    /// The whole build context: what the instructions name, less what is ignored or masked.
+    /// The whole build context: what the instructions name, less what is ignored, masked or secret.
     #[serde(skip)]
     pub inputs: Vec<Input>,
 }
@@ -37,8 +38,13 @@ impl Dockerfile {
     /// Where a workspace keeps it.
     pub const PATH: &str = ".ramekin/Dockerfile";
 
-    /// `masked` holds host paths.
-    pub fn read(root: &Path, masked: &[PathBuf]) -> Result<Option<Self>> {
+    /// `masked` holds host paths. `secrets` picks, from the files that the build would copy, those
+    /// that must be left out as well.
+    pub fn read(
+        root: &Path,
+        masked: &[PathBuf],
+        secrets: impl FnOnce(&BTreeSet<PathBuf>) -> Result<BTreeSet<PathBuf>>,
+    ) -> Result<Option<Self>> {
         let workspace = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
         let Some(text) = read_text(&workspace, Self::PATH)? else {
             return Ok(None);
@@ -53,7 +59,7 @@ impl Dockerfile {
             .collect::<Vec<_>>();
         Ok(Some(Self {
             path: root.join(Self::PATH),
-            inputs: context::collect(root, &workspace, &sources, &ignore, masked)?,
+            inputs: context::collect(root, &workspace, &sources, &ignore, masked, secrets)?,
             text,
         }))
     }
@@ -135,7 +141,7 @@ mod tests {
     }
 
     fn read(root: &Path) -> Dockerfile {
-        Dockerfile::read(root, &[root.join(".env")])
+        Dockerfile::read(root, &[root.join(".env")], |_| Ok(BTreeSet::new()))
             .unwrap()
             .unwrap()
     }

@@ -1,0 +1,172 @@
+//! The stages of planning, in order. Each takes values and returns values.
+
+use std::path::PathBuf;
+
+use super::{
+    Action, Dockerfile, Environment, FileMode, Grant, Image, ImageFacts, Limits, Mount, MountTable,
+    Network, Plan,
+    agent::{self, AgentLaunch, Placeholders, Templates},
+    choice::Choice,
+    configured::Configured,
+    facts::Facts,
+    git, mounts, network, prompt, scope,
+};
+use crate::{
+    config::{Agent, Secret, Service, Setting},
+    error::Result,
+    workspace::{Scope, Workspace},
+};
+
+/// All of a [`Plan`] that does not depend on its image: enough to get approval and to build that
+/// image. The fields are the plan's, and are described there.
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    pub profile: Setting<String>,
+    pub agent: Agent,
+    pub role: Option<Setting<String>>,
+    pub workspace: Workspace,
+    pub file_mode: Setting<FileMode>,
+    pub shared: Vec<Setting<PathBuf>>,
+    pub hidden: Vec<Setting<Mount>>,
+    pub scope: Scope,
+    pub headless: bool,
+    pub image: Image,
+    pub env: Environment,
+    pub mounts: MountTable,
+    pub network: Network,
+    pub secrets: Vec<Setting<Secret>>,
+    pub services: Vec<Setting<Service>>,
+    pub limits: Limits,
+    pub ssh_agent: Setting<bool>,
+    pub sudo: Setting<bool>,
+    pub grants: Vec<Grant>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub(super) templates: Templates,
+    /// The role's text and its directives, as the agent gets them.
+    pub(super) role_prompt: Option<String>,
+    /// The files in which the project describes itself.
+    pub(super) maps: Vec<PathBuf>,
+}
+
+impl Draft {
+    pub(super) fn new(
+        choice: &Choice,
+        action: &Action,
+        facts: &Facts,
+        grants: Vec<Grant>,
+    ) -> Result<Self> {
+        let configured = Configured::of(&choice.settings);
+        let mounts = mounts::resolve(choice, facts)?;
+        let launch = agent::resolve(choice, action, &configured, &mounts, facts)?;
+        let git = git::resolve(choice, &configured, &mounts.table, facts);
+        let env = git::with_variables(launch.env.clone(), facts.host);
+        let connected = network::resolve(&configured, &launch, env, &mounts.table, facts)?;
+        let (image, image_note) = image(&configured, &launch, facts);
+
+        // Nothing is added to a ready image, so it gets the agent's files as mounts.
+        let image_files = (image.ready.iter()).flat_map(|_| launch.agent.image_files.clone());
+        let table = mounts
+            .table
+            .with_files(git.files.into_iter().chain(image_files));
+        let choice_warnings = choice.warnings.iter().map(ToString::to_string).collect();
+        Ok(Self {
+            profile: choice.profile.clone(),
+            role: choice.role.clone().map(|role| role.map(|role| role.name)),
+            role_prompt: choice.role.as_ref().map(|role| role.value.text()),
+            workspace: facts.workspace.clone(),
+            file_mode: choice.file_mode.clone(),
+            scope: scope::resolve(choice, &configured, &launch, &table, facts),
+            shared: configured.shared,
+            hidden: mounts.hidden,
+            headless: matches!(action, Action::Headless(_)),
+            agent: launch.agent,
+            templates: launch.templates,
+            maps: facts.project.maps.clone(),
+            image,
+            env: connected.env,
+            mounts: table,
+            network: connected.network,
+            secrets: connected.secrets,
+            services: configured.services,
+            limits: configured.limits,
+            ssh_agent: configured.ssh_agent,
+            sudo: configured.sudo,
+            grants,
+            notes: [Vec::from_iter(image_note), mounts.notes, connected.notes].concat(),
+            warnings: [
+                choice_warnings,
+                mounts.warnings,
+                Vec::from_iter(git.warning),
+                connected.warnings,
+            ]
+            .concat(),
+        })
+    }
+
+    /// The plan, now that the image is known. `kept_out` are the files that the copy lacks and the
+    /// project may need, from the workspace's root; the agent's prompt names them.
+    pub fn finish(self, image: &ImageFacts, kept_out: &[PathBuf]) -> Plan {
+        let network = network::with_registries(self.network.clone(), image);
+        let prompt = prompt::render(&self, &network, kept_out);
+        let files = self.templates.files(&Placeholders {
+            root: &self.workspace.root,
+            env: &self.env,
+            quoted: &self.templates.quoted,
+            prompt: &prompt,
+        });
+        Plan {
+            command: self.templates.command.words(&self.agent, image, &prompt),
+            mounts: self.mounts.with_files(files),
+            network,
+            quoted_settings: self.templates.quoted,
+            profile: self.profile,
+            agent: self.agent,
+            role: self.role,
+            workspace: self.workspace,
+            file_mode: self.file_mode,
+            shared: self.shared,
+            hidden: self.hidden,
+            scope: self.scope,
+            headless: self.headless,
+            image: self.image,
+            env: self.env,
+            secrets: self.secrets,
+            services: self.services,
+            limits: self.limits,
+            ssh_agent: self.ssh_agent,
+            sudo: self.sudo,
+            grants: self.grants,
+            notes: self.notes,
+            warnings: self.warnings,
+        }
+    }
+}
+
+/// The image, and a note if a ready one leaves something unused.
+fn image(configured: &Configured, launch: &AgentLaunch, facts: &Facts) -> (Image, Option<String>) {
+    let questions = agent::image_questions(&launch.agent);
+    let Some(ready) = &configured.image else {
+        let image = Image {
+            ready: None,
+            packages: configured.packages.clone(),
+            dockerfile: facts.project.dockerfile.clone(),
+            files: launch.agent.image_files.clone(),
+            questions,
+        };
+        return (image, None);
+    };
+    let note = (facts.project.has_dockerfile || !configured.packages.is_empty()).then(|| {
+        format!(
+            "{} is a ready image, so `packages` and {} are not used",
+            ready.value,
+            Dockerfile::PATH
+        )
+    });
+    let image = Image {
+        ready: Some(ready.clone()),
+        questions,
+        ..Image::default()
+    };
+    (image, note)
+}
