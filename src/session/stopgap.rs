@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::{
     compose::CopyPaths,
-    error::Result,
+    error::{Kind, Result},
     host::Host,
     store::Store,
     workspace::{Scope, Workspace, isolated::Copy, masks},
@@ -18,6 +18,13 @@ pub fn create_copy<'a>(
     id: &str,
     scopes: impl IntoIterator<Item = &'a Scope>,
 ) -> Result<Copy> {
+    let objects = workspace.repository.as_ref();
+    let objects = objects.map(|it| it.common_dir.join("objects"));
+    if let Some(link) = objects.filter(|it| it.is_symlink()) {
+        return Err(Kind::Io
+            .error(format!("{} is reached through a symlink", link.display()))
+            .hint("an agent may have made it; put the real directory there, then start again"));
+    }
     let secrets = masks::candidates(&workspace.root, 1);
     let secrets = masks::to_hide(host, store, workspace, secrets)?.files;
     let stated = (scopes.into_iter()).flat_map(|it| it.masks.iter().chain(&it.mounted));
