@@ -159,3 +159,18 @@ fn a_snapshot_keeps_its_build_even_if_it_lists_the_default_masks() {
         assert_eq!(later.resolve(&Request::default()).unwrap().grants, grants);
     }
 }
+
+#[test]
+fn a_projects_agent_inherits_personal_files_without_a_grant_of_their_own() {
+    let machine = Machine::new()
+        .user_config(r#"profile "claude""#)
+        .project_config(r#"agent "mine" { extends "claude" }; profile "claude" { agent "mine" }"#);
+    let plan = machine.launch();
+    assert_eq!(plan.scope.personal.len(), 2);
+    assert!(
+        plan.grants
+            .iter()
+            .any(|it| it.summary.starts_with("define the agent mine"))
+    );
+    assert!(plan.grants.iter().all(|it| !it.summary.contains(".local.")));
+}

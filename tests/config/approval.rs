@@ -142,8 +142,8 @@ const GRANTS: &[(&[&str], &str, &str)] = &[
     ),
     (
         &[],
-        r#"agent "pi" { extends "pi"; personal "master.key" }"#,
-        "read any master.key in the workspace",
+        r#"agent "pi" { extends "pi"; personal "CLAUDE.local.md" }"#,
+        "read any CLAUDE.local.md in the workspace",
     ),
     (&[], "ssh-agent #true", "use your ssh agent"),
     (

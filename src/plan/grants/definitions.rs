@@ -125,11 +125,12 @@ fn contents(agent: &Agent) -> String {
 }
 
 /// A personal file goes in although git ignores it, so a project could name a secret as one.
+/// Those of the user's own definition, or of the built-in one for the same program, need no approval.
 fn personal_files(agent: &Agent, own: Option<&Agent>) -> impl Iterator<Item = String> {
     let is_known = move |path: &PathBuf| {
         let mut built_in = Agent::BUILT_IN.into_iter().filter_map(Agent::built_in);
         own.is_some_and(|own| own.personal.contains(path))
-            || built_in.any(|agent| agent.personal.contains(path))
+            || built_in.any(|it| it.command == agent.command && it.personal.contains(path))
     };
     let added = agent.personal.iter().filter(move |path| !is_known(path));
     added.map(|path| {
