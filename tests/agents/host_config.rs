@@ -80,9 +80,8 @@ fn config_cannot_be_written_and_transcripts_stay_out() {
 fn a_dotfiles_workspace_is_no_way_to_write_config() {
     let host = TestHost::new();
     host.symlink(host.write("pi/AGENTS.md", "mine"), "~/.pi/agent/AGENTS.md");
-    let script =
-        "echo x > pi/AGENTS.md || rm pi/AGENTS.md || mv pi old || echo refused; touch pi/other";
-    shell(&host, script).run().success().stdout_is("refused\n");
+    let script = "echo x > pi/AGENTS.md; cat ~/.pi/agent/AGENTS.md";
+    shell(&host, script).run().success().stdout_is("mine");
     assert_eq!(host.read("~/.pi/agent/AGENTS.md"), "mine");
 }
 
@@ -189,12 +188,14 @@ fn codex_starts_trusted_with_a_read_only_config() {
 
 #[test]
 #[ignore = "needs an engine"]
-fn a_linked_skill_in_the_workspace_is_read_only_until_a_mount_says_otherwise() {
+fn a_change_to_a_linked_skill_in_the_workspace_is_held_unless_a_mount_says_otherwise() {
     let host = TestHost::new();
     host.write("skill/SKILL.md", "old\n");
     host.symlink(host.path("skill"), "~/.pi/agent/skills/mine");
     let script = "echo new > skill/SKILL.md; cat ~/.pi/agent/skills/mine/SKILL.md";
-    shell(&host, script).run().stdout_is("old\n");
+    shell(&host, script).run().stdout_is("new\n");
+    assert_eq!(host.read("skill/SKILL.md"), "old\n");
     let host = host.user_config(r#"mounts { "skill" writable=#true; }"#);
     shell(&host, script).run().stdout_is("new\n");
+    assert_eq!(host.read("skill/SKILL.md"), "new\n");
 }

@@ -135,3 +135,13 @@ fn isolated_steps_and_checks_share_one_copy_across_a_pause() {
     host.ramekin(["apply", &id]).run().success();
     assert_eq!(host.read("log"), "a\nb\n");
 }
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_direct_run_stays_direct_after_a_pause() {
+    let host = with_mission(r#"step "a" pause=#true; step "b" { check "touch checked"; }"#);
+    run_mission(&host).arg("--direct").run().code(75);
+    resume(&host).arg("--isolate").run().code(2);
+    resume(&host).run().success();
+    assert!(host.exists("checked"));
+}
