@@ -61,6 +61,12 @@ pub fn strong_digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Strin
     hex::encode(hasher.finalize())
 }
 
+/// Eight random hex digits.
+pub fn random_id() -> crate::error::Result<String> {
+    let number = getrandom::u32().map_err(|cause| io::Error::other(cause.to_string()))?;
+    Ok(format!("{number:08x}"))
+}
+
 /// The SHA-256 of a file's contents, in hex.
 pub fn contents_digest(mut contents: impl Read) -> io::Result<String> {
     let mut hasher = Sha256::new();

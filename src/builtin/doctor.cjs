@@ -5,7 +5,7 @@
 const fs = require("node:fs");
 const net = require("node:net");
 
-/** @type {{ paths: { read: string, write: string | null }[], port: number | null }} */
+/** @type {{ paths: { read: string, write: string | null }[], port: number | null, copy: string | null }} */
 const asked = JSON.parse(fs.readFileSync(0, "utf8"));
 
 /**
@@ -40,9 +40,29 @@ function call(port) {
   });
 }
 
+/**
+ * Writes a file in the copy, and waits for the host to answer with another.
+ * @param {string} directory
+ * @param {string} name
+ * @returns {Promise<number | null>} How many milliseconds that took.
+ */
+async function ping(directory, name) {
+  const start = Date.now();
+  if (!fs.existsSync(directory)) return null;
+  fs.writeFileSync(`${directory}/ping-${name}`, "");
+  while (!fs.existsSync(`${directory}/pong-${name}`)) {
+    if (Date.now() - start > 20_000) return null;
+    await new Promise((resolve) => setTimeout(resolve, 1));
+  }
+  return Date.now() - start;
+}
+
 async function main() {
   const heard = asked.port === null ? "" : await call(asked.port);
-  console.log(JSON.stringify({ paths: asked.paths.map(look), heard }));
+  // The first one also waits for the session to start watching.
+  let trip = asked.copy === null ? null : await ping(asked.copy, "first");
+  if (asked.copy !== null && trip !== null) trip = await ping(asked.copy, "second");
+  console.log(JSON.stringify({ paths: asked.paths.map(look), heard, round_trip: trip }));
 }
 
 main();

@@ -55,7 +55,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     // The input may be long in coming, and the plan must describe the workspace as it is after that.
     let input = (args.stdin).read(typed, args.timeout, r#"ramekin ask "PROMPT""#)?;
 
-    let id = session::new_id()?;
+    let id = crate::text::random_id()?;
     let scratch = (args.no_workspace).then(|| Scratch::create(&context.store, &id));
     let scratch = scratch.transpose()?;
     let request = Request {
@@ -69,7 +69,13 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     if let (Some("auto"), Some(role)) = (context.role.as_deref(), &draft.role) {
         output::note(format!("chose the role `{}`", role.value));
     }
-    let launch = launch::prepare(context, draft, id, options.rebuild)?;
+    let launch = launch::prepare(
+        context,
+        draft,
+        id,
+        options.rebuild,
+        session::CopySource::Pool,
+    )?;
 
     input.confirm_whole()?;
     let answer =

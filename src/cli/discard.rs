@@ -1,32 +1,45 @@
 use serde_json::json;
 
-use super::{Context, diff, output};
-use crate::{error::Result, workspace::isolated::Copy};
+use super::{Context, output, work};
+use crate::{
+    error::Result,
+    workspace::copy::{Status, pool},
+};
 
-/// Delete the work of an isolated session
+/// Delete the work that waits in a session's copy
 #[derive(clap::Args)]
 pub struct Args {
     /// The start of the session's id; needed when the workspace has several
     session: Option<String>,
-    /// Delete the work of every isolated session in this workspace
+
+    /// Delete the waiting work of every session in this workspace
     #[arg(long, conflicts_with = "session")]
     all: bool,
 }
 
 pub fn run(context: &Context, Args { session, all }: Args) -> Result<u8> {
-    let mut copies = Copy::matching(&context.host, &context.store, session.as_deref())?;
-    if !all {
-        copies = vec![diff::only(copies, session.as_deref())?];
+    let mut sessions = work::with_copies(context, session.as_deref(), false)?;
+    if session.is_none() {
+        // A live session's copy holds nothing until it ends.
+        sessions.retain(|it| {
+            it.copy
+                .as_ref()
+                .is_some_and(|it| it.record.isolated || it.record.status != Status::Open)
+        });
     }
-    let mut discarded = Vec::new();
-    for copy in copies {
-        let id = copy.id().to_owned();
-        copy.discard(&context.host)?;
-        output::note(format!("discarded {id}"));
-        discarded.push(id);
+    if !all {
+        sessions = vec![work::only_copy(sessions, session.as_deref())?];
+    }
+    for session in &sessions {
+        if let Some(copy) = &session.copy {
+            pool::discard(work::original(context, session).ok(), copy)?;
+            output::note(format!("discarded {}", session.id));
+        }
     }
     if context.json {
-        output::print_json(&json!({ "discarded": discarded }))?;
+        output::print_json(
+            &json!({ "discarded": Vec::from_iter(sessions.iter().map(|it| &it.id)) }),
+        )?;
     }
     Ok(0)
 }

@@ -5,15 +5,21 @@ use crate::{
     engine::image::Rebuild,
     error::Result,
     plan::{Action, Draft, FileMode, Request, Resolver},
-    session::{self, DETACH_KEY, Ended, Launch, Outcome},
+    session::{self, CopySource, DETACH_KEY, Ended, Launch, Outcome},
 };
 
 /// Runs `request` in a new session on this terminal or these pipes, or with `-d` in the background.
 pub fn run(context: &Context, request: Request, options: LaunchOptions) -> Result<u8> {
     let options = options.or(context.launch);
-    let id = session::new_id()?;
+    let id = crate::text::random_id()?;
     let draft = approved_draft(context, request, options)?;
-    let launch = prepare(context, draft, id.clone(), options.rebuild)?;
+    let launch = prepare(
+        context,
+        draft,
+        id.clone(),
+        options.rebuild,
+        CopySource::Pool,
+    )?;
     let outcome = if options.detach {
         launch.background(&notify)?
     } else {
@@ -57,7 +63,13 @@ pub fn approved_draft(
 }
 
 /// Makes an approved draft ready to start, showing the progress of any build.
-pub fn prepare(context: &Context, draft: Draft, id: String, rebuild: bool) -> Result<Launch> {
+pub fn prepare(
+    context: &Context,
+    draft: Draft,
+    id: String,
+    rebuild: bool,
+    copy: CopySource<'_>,
+) -> Result<Launch> {
     let rebuild = Rebuild::everything_if(rebuild);
     let mut progress = ProgressLine::default();
     let launch = Launch::prepare(
@@ -66,6 +78,7 @@ pub fn prepare(context: &Context, draft: Draft, id: String, rebuild: bool) -> Re
         draft,
         id,
         rebuild,
+        copy,
         &mut |step| progress.show(step),
     )?;
     drop(progress);
@@ -104,10 +117,10 @@ fn greeting(context: &Context, launch: &Launch) -> String {
         .as_ref()
         .map(|role| format!(" as {}", role.value))
         .unwrap_or_default();
-    let copy = if plan.file_mode.value == FileMode::Isolated {
-        "a copy of "
-    } else {
-        ""
+    let copy = match plan.file_mode.value {
+        FileMode::Live => "",
+        FileMode::Isolated => "an isolated copy of ",
+        FileMode::Direct => "the real directory ",
     };
     let selinux = if launch.engine().facts.selinux {
         ", without SELinux labels"

@@ -18,12 +18,14 @@ pub fn run(context: &Context, Args { session }: Args) -> Result<u8> {
     let workspace = context.workspace_root()?;
     let mut ended = Ended::all(store)?;
     let mut sessions = session::running(store)?;
-    let earlier = ended.iter().rev().map(|ended| ended.session.clone());
+    ended.retain(|old| sessions.iter().all(|live| live.id != old.session.id));
+    let earlier = ended
+        .iter()
+        .rev()
+        .filter(|it| session.is_some() || it.has_transcript(store));
+    let earlier = earlier.map(|ended| ended.session.clone());
     if session.is_some() {
-        let gone: Vec<_> = earlier
-            .filter(|old| sessions.iter().all(|live| live.id != old.id))
-            .collect();
-        sessions.extend(gone);
+        sessions.extend(earlier);
     } else if sessions
         .iter()
         .all(|session| session.workspace != workspace)
@@ -54,6 +56,9 @@ pub fn run(context: &Context, Args { session }: Args) -> Result<u8> {
         }))?;
     } else {
         output::print(text)?;
+        if ended.as_ref().is_some_and(|it| !it.has_transcript(store)) {
+            output::note("its output was not kept, since it did not run in the background");
+        }
         if let Some(ending) = ending {
             output::note(match &ending.result {
                 Ok(status) => format!("the agent exited with status {status}"),

@@ -30,14 +30,17 @@ mod ps;
 mod report;
 mod role;
 mod run;
+mod share;
 mod shell;
 mod stop;
 mod supervise;
 mod tree;
 mod trust;
 mod unattended;
+mod undo;
 mod update;
 mod verdict;
+mod work;
 
 use std::{env, process::ExitCode};
 
@@ -76,8 +79,10 @@ enum Command {
     Logs(logs::Args),
     Stop(stop::Args),
     Diff(diff::Args),
+    Undo(undo::Args),
     Apply(apply::Args),
     Discard(discard::Args),
+    Share(share::Args),
     Allow(allow::Args),
     Network(network::Args),
     Trust(trust::Args),
@@ -109,6 +114,8 @@ impl Command {
             Self::Logs(args) => logs::run(context, args),
             Self::Stop(args) => stop::run(context, args),
             Self::Diff(args) => diff::run(context, args),
+            Self::Undo(args) => undo::run(context, args),
+            Self::Share(args) => share::run(context, args),
             Self::Apply(args) => apply::run(context, args),
             Self::Discard(args) => discard::run(context, args),
             Self::Allow(args) => allow::run(context, args),

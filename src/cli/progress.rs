@@ -1,9 +1,12 @@
-//! Showing a build as it goes.
+//! Showing a build, or a first copy of the workspace, as it goes.
 
 use std::io::{self, IsTerminal, Write};
 
 use super::output::{self, DIM};
 use crate::{engine::image::Progress, text::printable};
+
+/// The width of a progress bar.
+const BAR: usize = 20;
 
 /// On a terminal, a build's output takes one line that keeps changing. Elsewhere it is all kept.
 #[derive(Default)]
@@ -27,6 +30,18 @@ impl ProgressLine {
                     .collect();
                 self.occupied = write!(anstream::stderr(), "  {DIM}{line}{DIM:#}").is_ok();
             }
+            Progress::Files(done, total) if io::stderr().is_terminal() => {
+                let line = match (done * BAR).checked_div(total).filter(|_| done < total) {
+                    Some(full) => format!(
+                        "copying the workspace [{:BAR$}] {done}/{total} files",
+                        "=".repeat(full)
+                    ),
+                    None if total == 0 => "reading the workspace".into(),
+                    None => "copying git's history".into(),
+                };
+                self.show(Progress::Line(&line));
+            }
+            Progress::Files(..) => {}
             Progress::Line(line) => drop(writeln!(io::stderr(), "  {}", printable(line))),
         }
     }

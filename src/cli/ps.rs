@@ -3,13 +3,14 @@ use jiff::Timestamp;
 use super::{Context, output};
 use crate::{
     error::Result,
-    session::{self, Ended, Running},
+    session::{self, Ended, Running, State},
+    workspace::copy::sessions,
 };
 
 /// List the running sessions
 #[derive(clap::Args)]
 pub struct Args {
-    /// List the background sessions that have ended too
+    /// List the sessions that have ended too
     #[arg(short, long)]
     all: bool,
 }
@@ -17,11 +18,7 @@ pub struct Args {
 pub fn run(context: &Context, Args { all }: Args) -> Result<u8> {
     let mut sessions = session::running(&context.store)?;
     if all {
-        sessions.extend(
-            Ended::all(&context.store)?
-                .into_iter()
-                .map(|ended| ended.session),
-        );
+        sessions.extend(ended(context, &sessions)?);
     }
     if context.json {
         output::print_json(&sessions)?;
@@ -43,6 +40,14 @@ pub fn run(context: &Context, Args { all }: Args) -> Result<u8> {
             ],
             &rows,
         ))?;
+        if sessions
+            .iter()
+            .any(|it| it.state != State::Ended && !it.held.is_empty())
+        {
+            output::note(
+                "held changes cross after a yes in `ramekin attach`, or `ramekin apply SESSION`",
+            );
+        }
         if sessions.iter().any(|session| !session.waiting.is_empty()) {
             output::note("answer with `ramekin attach` or `ramekin allow HOST`");
         }
@@ -54,6 +59,30 @@ pub fn run(context: &Context, Args { all }: Args) -> Result<u8> {
         ));
     }
     Ok(0)
+}
+
+/// With those whose record is gone, and whose work or changes are not.
+fn ended(context: &Context, running: &[Running]) -> Result<Vec<Running>> {
+    let mut ended: Vec<_> = Ended::all(&context.store)?
+        .into_iter()
+        .map(|it| it.session)
+        .collect();
+    for session in sessions::all(&context.host, &context.store)? {
+        if ended.iter().all(|it| it.id != session.id) {
+            ended.push(
+                Ended::without_container(&session.id, &session.root, "-", session.time).session,
+            );
+        }
+        for it in ended
+            .iter_mut()
+            .filter(|it| it.id == session.id && session.is_unapplied())
+        {
+            it.held = vec!["apply".into()];
+        }
+    }
+    ended.retain(|it| running.iter().all(|live| live.id != it.id));
+    ended.sort_by_key(|it| it.started);
+    Ok(ended)
 }
 
 fn row(context: &Context, session: &Running) -> [String; 6] {
@@ -69,6 +98,6 @@ fn row(context: &Context, session: &Running) -> [String; 6] {
         format!("{:?}", session.state).to_lowercase(),
         output::age(session.started, Timestamp::now()),
         format!("{}{copy}", context.host.abbreviate(&session.workspace)),
-        session.waiting.join(", "),
+        [&session.waiting[..], &session.held].concat().join(", "),
     ]
 }

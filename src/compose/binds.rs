@@ -8,7 +8,7 @@ use super::Instance;
 use crate::{
     error::{Error, Kind, Result},
     plan::{Mount, MountKind, Plan, SESSION_FILES},
-    workspace::SHARED_OBJECTS,
+    workspace::copy::HISTORY_MOUNT,
 };
 
 /// Where the agent leaves its requests for files that were kept out of the copy.
@@ -18,7 +18,7 @@ pub const REQUESTS: &str = "/var/lib/ramekin/requests";
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct CopyPaths {
     pub tree: PathBuf,
-    /// The git objects that the copy borrows. Read-only at [`SHARED_OBJECTS`].
+    /// The git objects that the copy borrows. Read-only at [`HISTORY_MOUNT`].
     pub history: PathBuf,
     /// Writable at [`REQUESTS`].
     pub requests: Option<PathBuf>,
@@ -78,7 +78,7 @@ pub fn binds<'a>(plan: &'a Plan, instance: &'a Instance) -> Result<Vec<Bind<'a>>
         false,
     )];
     if let Some(copy) = copy {
-        binds.push(directory(&copy.history, SHARED_OBJECTS, false));
+        binds.push(directory(&copy.history, HISTORY_MOUNT, false));
         binds.extend(copy.requests.iter().map(|it| directory(it, REQUESTS, true)));
     }
     for mount in plan.mounts.mounts() {

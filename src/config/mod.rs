@@ -17,6 +17,7 @@ mod origin;
 mod paths;
 mod role;
 mod settings;
+mod shares;
 pub mod syntax;
 #[cfg(test)]
 mod tests;
@@ -33,3 +34,4 @@ pub use network::*;
 pub use origin::{Layer, Origin, Setting};
 pub use paths::{HOME, Paths, normalise};
 pub use role::Role;
+pub use shares::SavedShares;

@@ -1,6 +1,10 @@
 //! Taking a run from wherever it stands to its next stop.
 
-use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use super::{Itinerary, Progress, Run, Stage, State, itinerary::in_step, prompt, run::Fixed};
 use crate::{
@@ -8,9 +12,12 @@ use crate::{
     error::{Error, Kind, Result},
     host::Host,
     plan::{Action, Draft, FileMode, Grant, Plan, Resolver},
-    session::{self, Launch},
+    session::{self, Ended, Launch},
     store::{self, Lock, Store},
-    workspace::{Workspace, isolated::Copy},
+    workspace::{
+        Workspace,
+        copy::{Original, Status, Synchroniser, WorkspaceCopy, pool::Claim, tidy},
+    },
 };
 
 /// Runs a check with its two streams merged, so that their order is kept.
@@ -20,8 +27,15 @@ const CHECK_SHELL: [&str; 3] = ["sh", "-c", r#"exec sh -c "$0" 2>&1"#];
 pub trait Operator {
     /// Succeeds once `grants` are approved.
     fn approve(&self, workspace: &Workspace, grants: Vec<Grant>) -> Result<()>;
-    /// `is_first` for the first use of a profile's image.
-    fn prepare(&self, draft: Draft, id: String, is_first: bool) -> Result<Launch>;
+    /// `is_first` for the first use of a profile's image. `copy` is the directory of the run's.
+    fn prepare(
+        &self,
+        draft: Draft,
+        id: String,
+        is_first: bool,
+        copy: Option<&Path>,
+    ) -> Result<Launch>;
+    fn claim_copy(&self, host: &Host, drafts: &[Draft], id: &str) -> Result<Option<Claim>>;
     /// Fails if an answer has turned out to rest on only a part of the task.
     fn confirm_task(&self) -> Result<()>;
     fn tell(&self, event: Event<'_>);
@@ -51,7 +65,7 @@ struct Active<'a> {
     runner: &'a Runner<'a>,
     run: Run,
     fixed: Fixed,
-    /// The private copy that every step works in.
+    /// The directory of the copy that every step works in.
     copy: Option<PathBuf>,
     _lock: Lock,
 }
@@ -109,9 +123,6 @@ impl Runner<'_> {
         });
         let drafts = drafts.collect::<Result<Vec<_>>>()?;
         self.make_ready(&active.fixed, &drafts)?;
-        if active.run.isolated && !Copy::path(self.store, workspace, &active.run.id).exists() {
-            self.notify("the run's private copy is gone (unchanged, applied or discarded), so it gets a new one");
-        }
         active.proceed(workspace, &drafts)
     }
 
@@ -125,7 +136,7 @@ impl Runner<'_> {
             .filter(|draft| profiles.insert(&draft.profile.value))
         {
             self.operator
-                .prepare(draft.clone(), session::new_id()?, true)?;
+                .prepare(draft.clone(), crate::text::random_id()?, true, None)?;
         }
         Ok(())
     }
@@ -146,9 +157,27 @@ impl Runner<'_> {
 impl Active<'_> {
     /// Runs steps until the last, a pause or a failure, and records which it was.
     fn proceed(mut self, workspace: &Workspace, drafts: &[Draft]) -> Result<Run> {
-        let copy = self.open_copy(workspace, drafts)?;
-        self.copy = copy.as_ref().map(Copy::tree);
-        let hold = copy.as_ref().map(Copy::hold).transpose()?;
+        let host = self.runner.host.outside(&workspace.root);
+        let claim = self
+            .runner
+            .operator
+            .claim_copy(&host, drafts, &self.run.id)?;
+        if let Some(Claim { copy, notices, .. }) = &claim {
+            notices.iter().for_each(|notice| self.runner.notify(notice));
+            let has_worked = self
+                .run
+                .itinerary
+                .stages
+                .iter()
+                .any(|it| it.progress != Progress::Waiting);
+            if self.run.isolated && has_worked && copy.record.status == Status::Filling {
+                self.runner.notify("the run's private copy is gone (unchanged, applied or discarded), so it gets a new one");
+            }
+            let what = format!("mission {}", self.run.itinerary.mission);
+            Ended::without_container(&self.run.id, &workspace.root, &what, self.run.started)
+                .save(self.runner.store, None)?;
+            self.copy = Some(copy.dir.clone());
+        }
         self.run.state = State::Running;
         let stop = self.take_steps();
         self.run.state = match &stop {
@@ -157,40 +186,24 @@ impl Active<'_> {
             Err(_) => State::Failed,
         };
         let saved = self.run.save();
-        drop(hold);
-        if self.run.state == State::Finished {
-            let line = copy.and_then(|copy| copy.finish(self.runner.host));
-            line.inspect(|line| self.runner.notify(line));
-        } else if copy.is_some() {
-            (self.runner).notify(&format!(
-                "`ramekin diff {}` shows the work so far",
-                self.run.id
-            ));
-        }
-        stop.map_err(|error| self.resumable(error)).and(saved)?;
+        let released = self.release_copy(&host);
+        drop(claim);
+        stop.map_err(|error| self.resumable(error))
+            .and(saved)
+            .and(released)?;
         Ok(self.run)
     }
 
-    fn open_copy(&self, workspace: &Workspace, drafts: &[Draft]) -> Result<Option<Copy>> {
-        let Runner { host, store, .. } = self.runner;
-        let open = |path: &PathBuf| {
-            Copy::open(path).or_else(|error| {
-                if error.kind != Kind::Usage {
-                    return Err(error);
-                }
-                // A run that was killed while copying leaves a part, which holds no work.
-                store::remove_tree(path)?;
-                // What any step must not see is not copied.
-                let scopes = drafts.iter().map(|draft| &draft.scope);
-                let host = host.outside(&workspace.root);
-                session::create_copy(&host, store, workspace, &self.run.id, scopes)
-            })
-        };
-        let needs_copy = drafts.iter().any(|draft| draft.file_mode.value.uses_copy());
-        let path = Copy::path(store, workspace, &self.run.id);
-        (needs_copy || self.run.isolated)
-            .then(|| open(&path))
-            .transpose()
+    /// Says what the run has done so far, and what of that waits in its copy.
+    fn release_copy(&self, host: &Host) -> Result<()> {
+        let copy = self.copy.as_deref().map(WorkspaceCopy::open).transpose()?;
+        if let Some(copy) = copy.filter(|it| it.record.status == Status::Open) {
+            let original = Original::open(host, self.runner.store, copy.record.root.clone())?;
+            let notices = Synchroniser::open(original.clone(), copy)?.release(false)?;
+            notices.iter().for_each(|notice| self.runner.notify(notice));
+            tidy::after_session(&original)?;
+        }
+        Ok(())
     }
 
     fn take_steps(&mut self) -> Result<State> {
@@ -302,10 +315,11 @@ impl Active<'_> {
         let draft = Resolver::from_snapshot(runner.host, runner.store, &self.fixed.config)?
             .resolve(&request)?;
         runner.approve(&self.fixed, std::slice::from_ref(&draft))?;
-        let id = self.run.session.insert(session::new_id()?).clone();
+        let id = self.run.session.insert(crate::text::random_id()?).clone();
         self.run.save()?;
-        let launch = runner.operator.prepare(draft, id, false)?;
-        Ok(launch.in_copy(self.copy.clone()))
+        runner
+            .operator
+            .prepare(draft, id, false, self.copy.as_deref())
     }
 
     fn advance(&mut self, index: usize, progress: Progress) -> Result<()> {

@@ -56,7 +56,8 @@ impl Draft {
         facts: &Facts,
         grants: Vec<Grant>,
     ) -> Result<Self> {
-        let configured = Configured::of(&choice.settings);
+        let mut configured = Configured::of(&choice.settings);
+        configured.shared.extend(facts.saved_shares.iter().cloned());
         let mounts = mounts::resolve(choice, facts)?;
         let launch = agent::resolve(choice, action, &configured, &mounts, facts)?;
         let git = git::resolve(choice, &configured, &mounts.table, facts);

@@ -1,16 +1,18 @@
 //! The one way to start a session, whatever it is for.
 
-use std::{io, os::fd::OwnedFd, path::PathBuf, process::Stdio, time::Duration};
+use std::{io, os::fd::OwnedFd, process::Stdio, time::Duration};
 
 use tokio::net::UnixStream;
 
 use super::{
     Ending, Outcome,
+    copy::{self, CopySource},
     front::{Front, Streams},
     protocol::{self, Frame, Mode, Order},
     signals::{block_on, cancellable},
-    stopgap, sweep,
+    sweep::{self, sweep},
     terminal::{self, Size},
+    upgrade,
 };
 use crate::{
     config::Layer,
@@ -23,16 +25,17 @@ use crate::{
     host::Host,
     plan::{Draft, MountKind, Plan},
     store::Store,
-    workspace::masks,
+    workspace::{
+        copy::{
+            Storage,
+            pool::{self, Claim},
+        },
+        masks,
+    },
 };
 
 /// An unattended agent that prints more than this is stopped.
 const MAX_CAPTURED_BYTES: usize = 256 << 20;
-
-pub fn new_id() -> Result<String> {
-    let number = getrandom::u32().map_err(|cause| io::Error::other(cause.to_string()))?;
-    Ok(format!("{number:08x}"))
-}
 
 /// An approved plan whose images exist.
 pub struct Launch {
@@ -40,6 +43,7 @@ pub struct Launch {
     store: Store,
     order: Order,
     _images: Lease,
+    _copy: Option<Claim>,
 }
 
 /// How an unattended session ended, and what it printed.
@@ -50,13 +54,14 @@ pub struct Captured {
 }
 
 impl Launch {
-    /// Finds the engine, builds what is missing and fetches the secrets. No session starts yet.
+    /// Finds the engine, builds what is missing, fetches the secrets and takes a copy. No session starts yet.
     pub fn prepare(
         host: &Host,
         store: &Store,
         mut draft: Draft,
         id: String,
         rebuild: Rebuild,
+        source: CopySource<'_>,
         report: &mut Report<'_>,
     ) -> Result<Self> {
         let host = host.outside(&draft.workspace.root);
@@ -70,12 +75,35 @@ impl Launch {
             let warnings = engine.check_capabilities(&host, store, &draft)?;
             draft.warnings.extend(warnings);
             let facts = image::ensure(&engine, &host, &recipe, rebuild, report).await?;
+            // A killed session's agent may still be at work in a copy.
+            sweep::sweep_if_needed(&engine, store).await?;
             Ok((engine, facts))
         })?;
+        upgrade::end_loans(&host, store)?;
+        let (mut claim, mut copy) = (None, None);
+        match source {
+            _ if !draft.file_mode.value.uses_copy() => {}
+            CopySource::Mission(dir) => copy = dir.map(Into::into),
+            CopySource::Pool => {
+                claim = copy::claim(&host, store, std::slice::from_ref(&draft), &id, report)?;
+                copy = claim.as_ref().map(|it| it.copy.dir.clone());
+                draft.warnings.extend(
+                    claim
+                        .iter_mut()
+                        .flat_map(|it| std::mem::take(&mut it.notices)),
+                );
+            }
+        }
+        let mut kept_out = pool::kept_out(&Storage::of(store, &draft.workspace.root));
+        kept_out.retain(|path| {
+            copy.is_some()
+                && !draft.scope.shared.contains(path)
+                && draft.workspace.root.join(path).exists()
+        });
         let order = Order {
             id,
-            plan: draft.finish(&image_facts, &[]),
-            copy: None,
+            plan: draft.finish(&image_facts, &kept_out),
+            copy,
             engine,
             image: recipe.tag().into(),
             image_facts,
@@ -88,6 +116,7 @@ impl Launch {
             store: store.clone(),
             order,
             _images: lease,
+            _copy: claim,
         })
     }
 
@@ -101,12 +130,6 @@ impl Launch {
 
     pub fn engine(&self) -> &Engine {
         &self.order.engine
-    }
-
-    /// Works in the copy whose tree this is, and not in a new one. A mission's steps share one.
-    pub fn in_copy(mut self, tree: Option<PathBuf>) -> Self {
-        self.order.copy = tree;
-        self
     }
 
     /// Runs the session on this process's terminal or pipes.
@@ -161,14 +184,8 @@ impl Launch {
         notify: &dyn Fn(&str),
     ) -> Result<Outcome> {
         self.order.mode = mode;
-        let Order { id, plan, copy, .. } = &mut self.order;
-        if !plan.file_mode.value.uses_copy() {
-            *copy = None;
-            remember_default_masks(&self.store, plan)?;
-        } else if copy.is_none() {
-            let created =
-                stopgap::create_copy(&self.host, &self.store, &plan.workspace, id, [&plan.scope])?;
-            *copy = Some(created.tree());
+        if !self.order.plan.file_mode.value.uses_copy() {
+            remember_default_masks(&self.store, &self.order.plan)?;
         }
         block_on(async {
             let front = Front::new(mode.size().is_some(), true, timeout, notify)?;

@@ -4,6 +4,7 @@
 //! belongs to no terminal. The front is the command that the user typed, and only carries bytes, so
 //! detaching is the front leaving, and a front that is killed leaves a supervisor to clean up.
 
+mod copy;
 mod directory;
 mod ended;
 mod front;
@@ -13,19 +14,19 @@ mod protocol;
 mod running;
 mod signals;
 mod sources;
-mod stopgap;
 mod supervisor;
 mod sweep;
 mod terminal;
 mod transcript;
+mod upgrade;
 
+pub use copy::{CopySource, claim as claim_copy};
 pub use ended::Ended;
 pub use front::Outcome;
-pub use launch::{Captured, Launch, new_id};
+pub use launch::{Captured, Launch};
 pub use protocol::{Ending, Running, State};
 pub use running::{choose, running, stop};
 pub use signals::cancellable;
-pub use stopgap::create_copy;
 pub use supervisor::supervise;
 pub use sweep::{dead, sweep};
 pub use terminal::{DETACH_KEY, is_interactive};

@@ -25,7 +25,7 @@ use crate::{
 pub struct Order {
     pub id: String,
     pub plan: Plan,
-    /// The tree of the copy that stands in for the workspace.
+    /// The directory of the copy that stands in for the workspace.
     pub copy: Option<PathBuf>,
     pub engine: Engine,
     pub image: String,
@@ -63,6 +63,9 @@ pub enum Request {
     /// End the session, and report this as the reason.
     Stop(Error),
     Allow(Vec<Allowed>),
+    Share(Vec<PathBuf>),
+    /// Let all that is held cross.
+    Approve,
     Describe,
     Transcript,
 }
@@ -103,6 +106,9 @@ pub struct Running {
     pub state: State,
     /// The hosts that wait for an answer.
     pub waiting: Vec<String>,
+    /// The changes that wait for a yes.
+    #[serde(default)]
+    pub held: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]

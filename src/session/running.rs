@@ -1,6 +1,10 @@
 //! Finding running sessions and talking to them.
 
-use std::{path::Path, process::Stdio, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
 
 use futures_util::future::join_all;
 use signal_hook::consts::SIGTERM;
@@ -97,6 +101,16 @@ pub fn stop(store: &Store, sessions: &[Running]) -> Result<Vec<Option<Ending>>> 
 impl Running {
     pub fn allow(&self, store: &Store, rules: &[Allowed]) -> Result<()> {
         block_on(ask(store, &self.id, Request::Allow(rules.to_vec()))).map(drop)
+    }
+
+    /// Returns once the paths have crossed.
+    pub fn share(&self, store: &Store, paths: &[PathBuf]) -> Result<()> {
+        block_on(ask(store, &self.id, Request::Share(paths.to_vec()))).map(drop)
+    }
+
+    /// Returns once all that was held has crossed.
+    pub fn approve(&self, store: &Store) -> Result<()> {
+        block_on(ask(store, &self.id, Request::Approve)).map(drop)
     }
 
     /// What the agent has printed lately, as plain text.

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Raised, with a migration, when what is stored changes shape.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// The layout of the data directory. Naming a path creates nothing.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -59,7 +59,10 @@ impl Store {
 
     /// Makes the store, private to the user. Call this before writing to it.
     pub fn create(&self) -> Result<()> {
-        if !self.format_file().exists() {
+        // What an earlier format has is migrated when it is first used, by the module that reads it.
+        if optional(fs_err::read(self.format_file()))?
+            .is_none_or(|it| it != format!("{FORMAT}\n").as_bytes())
+        {
             fs_err::create_dir_all(&self.root)?;
             fs_err::set_permissions(&self.root, PermissionsExt::from_mode(0o700))?;
             write_durable(&self.format_file(), format!("{FORMAT}\n"))?;
@@ -76,7 +79,7 @@ impl Store {
         self.root.join("workspaces")
     }
 
-    /// All that belongs to one workspace: history, caches, approval, proposals, isolated work.
+    /// All that belongs to one workspace: history, caches, approval, proposals, copies.
     pub fn workspace(&self, root: &Path) -> PathBuf {
         self.workspaces().join(workspace_name(root))
     }
@@ -91,9 +94,12 @@ impl Store {
         self.root.join("sessions")
     }
 
-    /// The output and reports of sessions that ended while nobody watched.
-    pub fn ended(&self) -> PathBuf {
-        self.root.join("ended")
+    /// The name of [`Store::ended`] in a workspace's directory.
+    pub const ENDED: &str = "ended";
+
+    /// The records of a workspace's sessions.
+    pub fn ended(&self, root: &Path) -> PathBuf {
+        self.workspace(root).join(Self::ENDED)
     }
 
     /// Answers from the engine and from images, which can all be asked for again.

@@ -7,8 +7,6 @@ use std::{
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
-    thread,
-    time::Duration,
 };
 
 use super::{Repository, Workspace, git_config::Entry, paths};
@@ -28,8 +26,9 @@ const USER_VARIABLES: [&str; 7] = [
     "GIT_COMMITTER_EMAIL",
 ];
 
-const FIXED_VARIABLES: [(&str, &str); 5] = [
+const FIXED_VARIABLES: [(&str, &str); 6] = [
     // A partial clone would otherwise fetch, through whatever transport its config names.
+    ("GIT_NO_LAZY_FETCH", "1"),
     ("GIT_ALLOW_PROTOCOL", "none"),
     ("GIT_LITERAL_PATHSPECS", "1"),
     ("GIT_NO_REPLACE_OBJECTS", "1"),
@@ -40,8 +39,6 @@ const FIXED_VARIABLES: [(&str, &str); 5] = [
 /// Only plumbing is run, which leaves these and filters as the ways to start a program.
 const OVERRIDES: &str = "'core.fsmonitor=' 'core.hooksPath=/dev/null' \
     'core.alternateRefsCommand=true' 'core.splitIndex=false'";
-
-const LOCK_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct Git {
@@ -99,30 +96,49 @@ impl Git {
         git
     }
 
+    /// git in a bare repository that ramekin made, with none of the user's settings.
+    pub fn private(&self, dir: &Path) -> Self {
+        let mut git = self
+            .with("GIT_DIR", dir)
+            .with("GIT_CONFIG_GLOBAL", "/dev/null")
+            .with("GIT_CONFIG_NOSYSTEM", "1");
+        for variable in ["GIT_COMMON_DIR", "GIT_WORK_TREE"] {
+            git.env.remove(OsStr::new(variable));
+        }
+        git.directory = "/".into();
+        git
+    }
+
+    /// git that can also read the objects in `dirs`.
+    pub fn borrowing(&self, dirs: &[&Path]) -> Self {
+        let quoted = dirs.iter().map(|dir| quoted(paths::to_bytes(dir)));
+        let list = quoted.collect::<Vec<_>>().join(":");
+        self.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", list)
+    }
+
+    pub fn in_directory(mut self, dir: &Path) -> Self {
+        self.directory = dir.into();
+        self
+    }
+
     pub fn with(&self, variable: &str, value: impl AsRef<OsStr>) -> Self {
         let mut git = self.clone();
         git.env.insert(variable.into(), value.as_ref().into());
         git
     }
 
-    /// Runs `update-index`, waiting a little for an editor's git to let go of the index.
-    pub fn update_index(&self, arguments: &[&str], input: &[u8]) -> Result<()> {
-        // While it writes an index, git may read work tree files through their filters.
+    /// git with no filter but git-lfs's, which a commit needs so as not to hold a large file raw.
+    pub fn without_filters(&self) -> Result<Self> {
         let mut git = self.clone();
         let names = self.run(["config", "--list", "--name-only", "-z"])?;
-        for name in fields(&names).filter(|name| name.starts_with(b"filter.")) {
+        let is_other =
+            |name: &&[u8]| name.starts_with(b"filter.") && !name.starts_with(b"filter.lfs.");
+        for name in fields(&names).filter(is_other) {
             let parts: Vec<_> = name.split(|byte| *byte == b'\'').collect();
             git.overrides
                 .extend([b" '", &parts.join(&b"'\\''"[..])[..], b"'=''"].concat());
         }
-        let update = || git.feed(["update-index"].iter().chain(arguments), input);
-        for _ in 0..20 {
-            match update() {
-                Err(error) if error.message.contains("index.lock") => thread::sleep(LOCK_PAUSE),
-                result => return result.map(drop),
-            }
-        }
-        update().map(drop)
+        Ok(git)
     }
 
     /// Every setting in force, lowest first.
@@ -205,6 +221,15 @@ impl Git {
             .env("GIT_CONFIG_PARAMETERS", OsStr::from_bytes(&self.overrides));
         command
     }
+}
+
+/// A path in C's quoting, which git reads wherever a character of it could mean something else.
+pub fn quoted(path: &[u8]) -> String {
+    let escaped = path.iter().map(|byte| match byte {
+        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'/' => char::from(*byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
 }
 
 pub fn input_file(input: &[u8]) -> Result<Stdio> {

@@ -170,19 +170,3 @@ fn index_entries(git: &Git, files: &[impl AsRef<Path>]) -> Result<Vec<IndexEntry
     }
     Ok(entries)
 }
-
-/// The tracked files at or below `masked` that git would see as changed once they are hidden.
-pub fn seen_by_git(git: &Git, masked: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let entries = index_entries(git, masked)?.into_iter();
-    let unmarked = entries.filter(|entry| !entry.skip_worktree);
-    Ok(unmarked.map(|entry| entry.name).collect())
-}
-
-/// Sets or clears a flag on tracked `files`.
-pub fn mark(git: &Git, flag: &str, files: &[PathBuf]) -> Result<()> {
-    if !files.is_empty() {
-        let names: Vec<_> = files.iter().map(|file| paths::to_bytes(file)).collect();
-        git.update_index(&[flag, "-z", "--stdin"], &names.join(&0))?;
-    }
-    Ok(())
-}

@@ -1,9 +1,9 @@
-//! The directory that the agent works in: git facts, protections and isolated copies.
+//! The directory that the agent works in: git facts, and the copy that stands in for it.
 
 pub mod controls;
+pub mod copy;
 pub mod git;
 pub mod git_config;
-pub mod isolated;
 pub mod masks;
 pub mod names;
 pub mod paths;
@@ -26,9 +26,6 @@ use crate::{
     error::{Kind, Result},
     host::Host,
 };
-
-/// Where an isolated session sees the real repository's objects, read-only.
-pub const SHARED_OBJECTS: &str = "/var/lib/ramekin/objects";
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Workspace {

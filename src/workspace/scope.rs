@@ -21,3 +21,19 @@ pub struct Scope {
     /// Under a read-only role, the only paths whose changes come out.
     pub writable: Option<Vec<PathBuf>>,
 }
+
+impl Scope {
+    /// For a copy that two steps of a mission share: what either must not see stays out.
+    pub fn with(mut self, mut other: Self) -> Self {
+        self.masks.append(&mut other.masks);
+        self.mounted.append(&mut other.mounted);
+        self.personal.append(&mut other.personal);
+        self.held.append(&mut other.held);
+        self.shared.retain(|path| other.shared.contains(path));
+        self.writable = self
+            .writable
+            .zip(other.writable)
+            .map(|(ours, theirs)| [ours, theirs].concat());
+        self
+    }
+}

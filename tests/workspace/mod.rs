@@ -1,11 +1,14 @@
 //! The workspace: git inside, and isolated work.
 
 mod apply;
+mod differential;
 mod finding;
 mod git;
 mod isolated;
+mod model;
 mod recovery;
 mod reproduction;
+mod session;
 
 use std::{
     collections::BTreeMap,
@@ -13,11 +16,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ramekin::{
-    host::Host,
-    store::Store,
-    workspace::{Workspace, isolated::Copy},
-};
+use ramekin::workspace::Scope;
+use session::Session;
 
 use crate::support::{Output, Process, TestHost, User};
 
@@ -73,38 +73,17 @@ fn resume(mut session: Process) -> Output {
     session.wait()
 }
 
-/// Makes a private copy, and runs `script` in it as a session's agent would.
+/// Runs `script` in an isolated session that needs no engine, and returns its copy's tree.
 #[track_caller]
 fn work_in_copy(host: &TestHost, id: &str, masks: &[&str], script: &str) -> PathBuf {
-    let machine = Host {
-        env: [
-            ("PATH".into(), std::env::var_os("PATH").unwrap()),
-            ("HOME".into(), host.home().into()),
-        ]
-        .into(),
-        home: host.home(),
-        current_dir: host.workspace().into(),
-        ..Host::default()
+    let scope = Scope {
+        masks: masks.iter().map(PathBuf::from).collect(),
+        ..Scope::default()
     };
-    let store = Store::open(&machine).unwrap();
-    let workspace = Workspace::find(&machine, None).unwrap();
-    let masks: Vec<_> = masks.iter().map(PathBuf::from).collect();
-    let tree = Copy::create(&machine, &store, &workspace, id, &masks)
-        .unwrap()
-        .tree();
-    if workspace.repository.is_some() {
-        // In a container, a mount does this.
-        let objects = host.path(".git/objects");
-        fs_err::write(
-            tree.join(".git/objects/info/alternates"),
-            objects.as_os_str().as_bytes(),
-        )
-        .unwrap();
-    }
-    host.shell(&format!("set -e\n{script}"))
-        .dir(&tree)
-        .run()
-        .success();
+    let session = Session::start(host, id, true, &scope);
+    session.run(script);
+    let tree = session.tree();
+    session.end();
     tree
 }
 

@@ -15,7 +15,7 @@ use crate::{
     mission::Run,
     session::{self, Ended},
     store::Store,
-    workspace::{Workspace, isolated::Copy},
+    workspace::{Workspace, copy::sessions},
 };
 
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ enum Source {
     MissionRuns,
     Running,
     RunningOrEnded,
-    Isolated,
+    WithWork,
     Directories,
     Files,
 }
@@ -63,7 +63,7 @@ impl Source {
             (_, "agent") => Self::Agents,
             (["mission", _], "name") => Self::Missions,
             (["mission", _], "run") => Self::MissionRuns,
-            (["diff" | "apply" | "discard"], "session") => Self::Isolated,
+            (["diff" | "apply" | "discard" | "undo"], "session") => Self::WithWork,
             (["logs"], "session") => Self::RunningOrEnded,
             (_, "session") => Self::Running,
             (_, "dir" | "directory") => Self::Directories,
@@ -128,11 +128,10 @@ impl Source {
                 let ended = Ended::all(&store)?.into_iter().map(|ended| ended.session);
                 running()?.chain(ended).map(|session| session.id).collect()
             }
-            Self::Isolated => owned(
-                Copy::matching(&host, &store, Some(typed))?
-                    .iter()
-                    .map(Copy::id),
-            ),
+            Self::WithWork => {
+                let found = sessions::find(&host, &store, Some(typed))?;
+                found.into_iter().map(|session| session.id).collect()
+            }
             Self::Directories => paths(PathCompleter::dir()),
             Self::Files => paths(PathCompleter::any()),
         })

@@ -10,7 +10,6 @@ use crate::{
     error::{Kind, Result},
     mission::{Itinerary, Run},
     plan::{Action, Request, Resolver},
-    session,
 };
 use operator::Console;
 
@@ -94,7 +93,7 @@ fn start(context: &Context, args: &Start) -> Result<u8> {
         console.input = Some(args.stdin.read(typed, args.options.timeout, usage)?);
     }
     let task = console.input.as_ref().map_or("", |input| &input.text);
-    let id = session::new_id()?;
+    let id = crate::text::random_id()?;
     let resolver = Resolver::load(host, store, None, None)?;
     resolver.config().mission(&args.name)?;
     let defaults = Request {

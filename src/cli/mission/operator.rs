@@ -5,7 +5,14 @@ use std::{
     time::Duration,
 };
 
+use crate::{
+    cli::progress::ProgressLine,
+    host::Host,
+    session::{CopySource, claim_copy},
+    workspace::copy::pool::Claim,
+};
 use serde_json::{Value, json};
+use std::path::Path;
 
 use super::RunOptions;
 use crate::{
@@ -91,11 +98,30 @@ impl Operator for Console<'_> {
         trust::require_grants(self.context, workspace, grants)
     }
 
-    fn prepare(&self, mut draft: Draft, id: String, is_first: bool) -> Result<Launch> {
+    fn prepare(
+        &self,
+        mut draft: Draft,
+        id: String,
+        is_first: bool,
+        copy: Option<&Path>,
+    ) -> Result<Launch> {
         if !is_first {
             draft.warnings.clear();
         }
-        launch::prepare(self.context, draft, id, is_first && self.launch.rebuild)
+        launch::prepare(
+            self.context,
+            draft,
+            id,
+            is_first && self.launch.rebuild,
+            CopySource::Mission(copy),
+        )
+    }
+
+    fn claim_copy(&self, host: &Host, drafts: &[Draft], id: &str) -> Result<Option<Claim>> {
+        let mut progress = ProgressLine::default();
+        claim_copy(host, &self.context.store, drafts, id, &mut |step| {
+            progress.show(step)
+        })
     }
 
     fn confirm_task(&self) -> Result<()> {

@@ -40,6 +40,8 @@ pub enum Progress<'a> {
     Step(&'a str),
     /// A line of its output, which is untrusted.
     Line(&'a str),
+    /// How many of the workspace's files have been copied, and how many there are.
+    Files(usize, usize),
 }
 
 pub type Report<'a> = dyn FnMut(Progress<'_>) + 'a;

@@ -1,5 +1,6 @@
 //! Finding out whether sessions work on this machine, by running one.
 
+mod round_trip;
 mod sharing;
 mod trial;
 
@@ -13,7 +14,7 @@ use crate::{
     },
     error::{Error, Kind, Result},
     host::Host,
-    plan::{Draft, FileMode, Request},
+    plan::{Draft, Request},
     session::cancellable,
     store::Store,
 };
@@ -94,7 +95,7 @@ impl Findings {
 }
 
 /// Every check, in order. Those that an earlier failure made impossible are listed as skipped.
-const CHECKS: [&str; 8] = [
+const CHECKS: [&str; 9] = [
     "config",
     "engine",
     "compose",
@@ -102,6 +103,7 @@ const CHECKS: [&str; 8] = [
     "session",
     "sharing",
     "ownership",
+    "copy",
     "tunnel",
 ];
 
@@ -114,8 +116,6 @@ pub fn examine(
     let mut findings = Findings::default();
     let request = Request {
         action: trial::action(),
-        // The trial writes a file in the workspace, and expects to see it inside at once.
-        files: Some(FileMode::Direct),
         ..request
     };
     let draft = config(host, store, &request, &mut findings)?;

@@ -43,12 +43,13 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// One for the workspace, each mount of config's, and `state`, the target of a mount from the store.
+    /// One for a workspace that is mounted directly, each mount of config's, and `state`, the target of a mount from the store.
     pub fn all(plan: &Plan, state: &Path) -> Result<Vec<Self>> {
         let mounts = plan.mounts.iter().map(|mount| &mount.value);
         mounts
             .filter(|mount| match mount.kind {
-                MountKind::Workspace | MountKind::Host | MountKind::AgentConfig => true,
+                MountKind::Workspace => !plan.file_mode.value.uses_copy(),
+                MountKind::Host | MountKind::AgentConfig => true,
                 _ => mount.target == state,
             })
             .map(|mount| Self::of(plan, mount))

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::{
     Check, Status,
+    round_trip::RoundTrip,
     sharing::{Answer, Sample},
 };
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
     error::{Kind, Result},
     host::Host,
     plan::{Action, Draft, Mount, MountKind},
-    session::{self, Launch},
+    session::{CopySource, Launch},
     store::Store,
 };
 
@@ -33,6 +34,7 @@ const PATIENCE: Duration = Duration::from_mins(2);
 struct Answers {
     paths: Vec<Answer>,
     heard: String,
+    round_trip: Option<u64>,
 }
 
 pub fn action() -> Action {
@@ -45,7 +47,7 @@ pub fn run(
     mut draft: Draft,
     report: &mut Report<'_>,
 ) -> Result<Vec<Check>> {
-    let id = session::new_id()?;
+    let id = crate::text::random_id()?;
     let state = store.probes().join("doctor");
     fs_err::create_dir_all(&state)?;
     let script = include_str!("../../builtin/doctor.cjs");
@@ -59,11 +61,25 @@ pub fn run(
         .transpose()?;
     draft.network.host_ports.extend(port.map(Setting::built_in));
 
-    let launch = Launch::prepare(host, store, draft, id.clone(), Rebuild::Nothing, report)?;
+    let round_trip = RoundTrip::prepare(&mut draft)?;
+    let launch = Launch::prepare(
+        host,
+        store,
+        draft,
+        id.clone(),
+        Rebuild::Nothing,
+        CopySource::Pool,
+        report,
+    )?;
     let engine = launch.engine().clone();
     let samples = Sample::all(launch.plan(), Path::new(STATE))?;
     let paths: Vec<_> = samples.iter().map(|sample| &sample.question).collect();
-    let answers = converse(launch, &json!({ "paths": paths, "port": port }))?;
+    let answers = converse(
+        launch,
+        &json!({ "paths": paths, "port": port, "copy": round_trip.as_ref().map(RoundTrip::path) }),
+    );
+    let round_trip = round_trip.map(|it| it.finish(store, &id)).transpose()?;
+    let answers = answers?;
 
     let mut checks = vec![Check::new(
         "session",
@@ -87,6 +103,14 @@ pub fn run(
             "what the agent writes belongs to you",
         ));
     }
+    checks.push(match round_trip {
+        Some(()) => super::round_trip::check(answers.round_trip),
+        None => Check::new(
+            "copy",
+            Status::Skipped,
+            "this profile changes no copy of the workspace",
+        ),
+    });
     engine.record_shared(store, shared)?;
     checks.push(match port {
         None => Check::new("tunnel", Status::Skipped, "this profile has no network"),

@@ -1,4 +1,5 @@
-//! Removing what can be made again: unused images, answers about them, dead sessions and caches.
+//! Removing what can be made again: unused images, answers about them, dead sessions, caches and
+//! idle copies.
 
 mod images;
 
@@ -22,7 +23,10 @@ use crate::{
     host::Host,
     session::{self, cancellable},
     store::{Store, remove_tree},
-    workspace::{isolated, paths},
+    workspace::{
+        copy::{Storage, tidy},
+        paths,
+    },
 };
 
 /// Their directory, among what the store holds for a workspace.
@@ -36,7 +40,7 @@ pub struct Options {
     pub dry_run: bool,
     /// Recently used images too.
     pub images: bool,
-    /// The caches of workspaces that still exist too.
+    /// The caches and the last copies of workspaces that still exist too.
     pub caches: bool,
 }
 
@@ -46,6 +50,7 @@ pub enum Sort {
     Session,
     Image,
     Cache,
+    Copy,
     Probes,
 }
 
@@ -95,6 +100,7 @@ pub fn prune(
             .collect();
         pruner.images(&tags, &containers).await?;
         let orphans = pruner.caches(&ledger.uses, &busy, &containers);
+        pruner.copies()?;
         // A record is all that says which workspace a cache belongs to.
         let stale = stale
             .into_iter()
@@ -162,7 +168,6 @@ impl Pruner<'_> {
         }
         if !self.options.dry_run {
             session::sweep(&self.engine, self.store).await?;
-            isolated::prune(self.store)?;
         }
         Ok(containers)
     }
@@ -228,6 +233,24 @@ impl Pruner<'_> {
             );
         }
         orphans
+    }
+
+    /// Idle copies, but for the latest of a workspace that still exists, which makes its launch quick.
+    fn copies(&mut self) -> Result<()> {
+        for storage in Storage::all(self.store) {
+            let root = storage.root().unwrap_or_else(|| storage.dir.clone());
+            let kept = usize::from(!self.options.caches && !is_gone(&root));
+            let spare = tidy::spare_copies(&storage, kept, false)?;
+            let bytes = spare.iter().map(|dir| size_of_tree(dir)).sum();
+            let result = self.remove(|| {
+                tidy::spare_copies(&storage, kept, true)
+                    .and_then(|_| tidy::sweep_contents(&storage))
+            });
+            if !spare.is_empty() {
+                self.record(Sort::Copy, self.host.abbreviate(&root), bytes, result);
+            }
+        }
+        Ok(())
     }
 
     fn probes(&mut self, files: &[PathBuf]) {

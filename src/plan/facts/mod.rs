@@ -25,7 +25,7 @@ pub(super) use project::{Build, ProjectFacts};
 use self::{default_masks::DefaultMasks, dockerfile::Dockerfile};
 use super::choice::Choice;
 use crate::{
-    config::{Answers, HostPattern, Item, NetworkMode, Scope, Setting},
+    config::{Answers, HostPattern, Item, NetworkMode, SavedShares, Scope, Setting},
     error::Result,
     host::Host,
     store::Store,
@@ -47,6 +47,8 @@ pub(super) struct Facts<'a> {
     pub aws: AwsFacts,
     /// The hosts that the user said to allow always.
     pub saved_hosts: Vec<Setting<HostPattern>>,
+    /// The paths that the user said to share always.
+    pub saved_shares: Vec<Setting<PathBuf>>,
 }
 
 impl Facts<'_> {
@@ -128,6 +130,7 @@ impl Reader {
             git: GitFacts::read(self, &choice, &paths, &agent.logins, default_masks)?,
             aws: AwsFacts::read(&self.host, &choice.settings, &paths),
             saved_hosts: self.saved_hosts(&choice)?,
+            saved_shares: SavedShares::new(&self.store, &self.workspace.root).list()?,
             agent,
             paths,
         };

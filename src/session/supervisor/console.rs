@@ -7,7 +7,10 @@ use std::{
 
 use futures_util::FutureExt;
 
-use super::session::Output;
+use super::{
+    files_question::{Choice, FilesQuestion},
+    session::Output,
+};
 use crate::{
     gateway::{self, Answer},
     session::terminal::{Dialog, Reaction, Screen, Size},
@@ -26,6 +29,7 @@ const HOST_CHOICES: [(&str, Answer); 4] = [
 
 pub enum Question {
     Host(gateway::Question),
+    Files(FilesQuestion),
 }
 
 /// What the session has to do for the console.
@@ -33,6 +37,7 @@ pub enum Effect {
     Show(Output),
     /// Input for the agent.
     Type(Vec<u8>),
+    Answered(FilesQuestion, Choice),
 }
 
 pub struct Console {
@@ -69,6 +74,18 @@ impl Console {
 
     pub fn ask(&mut self, question: Question) {
         self.questions.push_back((question, Instant::now()));
+    }
+
+    /// Takes away the questions that no longer apply.
+    pub fn withdraw(&mut self, is_obsolete: impl Fn(&Question) -> bool) {
+        if self
+            .questions
+            .front()
+            .is_some_and(|(it, _)| is_obsolete(it))
+        {
+            self.close();
+        }
+        self.questions.retain(|(it, _)| !is_obsolete(it));
     }
 
     /// Takes every question away unanswered, which refuses it.
@@ -119,8 +136,13 @@ impl Console {
             Reaction::Redraw => self.draw(),
             Reaction::Chosen(choice) => {
                 self.close();
-                if let Some((Question::Host(question), _)) = self.questions.pop_front() {
-                    question.answer(HOST_CHOICES[choice].1);
+                match self.questions.pop_front() {
+                    Some((Question::Host(question), _)) => question.answer(HOST_CHOICES[choice].1),
+                    Some((Question::Files(question), _)) => {
+                        let choice = question.choices()[choice].1;
+                        self.effects.push(Effect::Answered(question, choice));
+                    }
+                    None => {}
                 }
             }
         }
@@ -169,6 +191,10 @@ impl Console {
 }
 
 impl Question {
+    pub fn is_held(&self) -> bool {
+        matches!(self, Self::Files(FilesQuestion::Held(..)))
+    }
+
     fn dialog(&self, now: Instant) -> Dialog {
         match self {
             Self::Host(question) => Dialog::new(
@@ -178,6 +204,7 @@ impl Question {
                 HOST_CHOICES.len() - 1,
                 now,
             ),
+            Self::Files(question) => question.dialog(now),
         }
     }
 }

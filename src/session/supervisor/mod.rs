@@ -2,6 +2,8 @@
 
 mod clients;
 mod console;
+mod copy;
+mod files_question;
 mod process;
 mod services;
 mod session;
@@ -20,7 +22,7 @@ use super::{
     mounts,
     protocol::{self, Frame, Order, Reply},
     signals::{Signals, block_on},
-    stopgap, sweep,
+    sweep,
     transcript::Transcript,
 };
 use crate::{
@@ -30,10 +32,11 @@ use crate::{
     error::{Kind, Result},
     gateway::Gateway,
     host::Host,
-    store::{Lock, Store},
-    workspace::isolated::Copy,
+    store::Store,
+    workspace::copy::{Original, tidy},
 };
 use clients::Clients;
+use copy::HeldCopy;
 use session::{Session, Watched};
 
 /// How long teardown keeps the user waiting for the engine.
@@ -92,7 +95,7 @@ struct Supervisor<'a> {
     description: Running,
     clients: Clients,
     directory: Option<Directory>,
-    copy: Option<(Copy, Lock)>,
+    copy: Option<HeldCopy>,
     home: Option<Home>,
     gateway: Option<Gateway>,
     transcript: Transcript,
@@ -102,12 +105,10 @@ struct Supervisor<'a> {
 impl<'a> Supervisor<'a> {
     fn new(host: &'a Host, store: &'a Store, order: Order, clients: Clients) -> Self {
         let (plan, facts) = (&order.plan, &order.engine.facts);
-        let directory = store.sessions().join(&order.id);
         let instance = Instance {
             id: order.id.clone(),
-            copy: (order.copy.as_ref())
-                .map(|tree| stopgap::copy_paths(&plan.workspace, tree, &directory)),
-            directory,
+            copy: None,
+            directory: store.sessions().join(&order.id),
             image: order.image.clone(),
             image_facts: order.image_facts.clone(),
             entrypoint: process::entrypoint(&order),
@@ -127,6 +128,7 @@ impl<'a> Supervisor<'a> {
             started: jiff::Timestamp::now(),
             state: State::Unattended,
             waiting: Vec::new(),
+            held: Vec::new(),
         };
         Self {
             host,
@@ -149,14 +151,24 @@ impl<'a> Supervisor<'a> {
             host, store, order, ..
         } = self;
         let plan = &order.plan;
-        if let Some(path) = &order.copy {
-            let copy = Copy::open(path)?;
-            self.copy = Some((copy.clone(), copy.hold()?));
+        if let Some(dir) = &order.copy {
+            let held = self.copy.insert(HeldCopy::open(dir, plan)?);
+            self.instance.copy = Some(super::copy::paths(&held.copy, plan));
         }
         // A killed session's agent may still be at work, in a directory that this one mounts.
         sweep::sweep_if_needed(&order.engine, store).await?;
         let directory = self.directory.insert(Directory::create(store, &order.id)?);
         self.clients.listen(directory.listen()?);
+        let cut_off = Kind::Io.error("the session was cut off");
+        record(
+            &self.description,
+            Ending {
+                result: Err(cut_off),
+                notices: Vec::new(),
+            },
+            true,
+        )
+        .save(store, None)?;
 
         self.gateway = Gateway::new(
             host,
@@ -171,16 +183,51 @@ impl<'a> Supervisor<'a> {
             self.clients.tell_attached(Reply::Notice(notice));
         }
         let mut files = vec![process::entry_script()];
+        files.extend(
+            self.instance
+                .copy
+                .iter()
+                .flat_map(|it| &it.requests)
+                .map(|_| process::share_script()),
+        );
         if let Some(gateway) = &self.gateway {
             files.extend(gateway.files());
             self.instance
                 .entrypoint
                 .extend(gateway.entry(&order.image_facts));
         }
+        // The copy is brought up to date while the container is made, unless parts of it are mounts.
+        if let Some(copy) = self.copy.as_mut().filter(|_| {
+            plan.scope
+                .writable
+                .as_ref()
+                .is_some_and(|it| !it.is_empty())
+        }) {
+            copy.start((host, store), plan, &order.id, &self.clients);
+            copy.ready(&self.clients).await?;
+        }
         mounts::prepare(plan, &self.instance, &files)?;
-
-        let process = process::start(host, store, order, &self.instance, &mut self.clients).await?;
+        if let Some(copy) = &mut self.copy {
+            copy.start((host, store), plan, &order.id, &self.clients);
+        }
+        let copy_is_ready = async {
+            match &mut self.copy {
+                Some(copy) => copy.ready(&self.clients).await,
+                None => Ok(()),
+            }
+        };
+        let process = process::start(
+            host,
+            store,
+            order,
+            &self.instance,
+            &self.clients,
+            copy_is_ready,
+        )
+        .await?;
         let watched = Watched {
+            copy: self.copy.as_ref().and_then(HeldCopy::commands),
+            store,
             home,
             gateway: self.gateway.clone(),
             signals,
@@ -220,37 +267,44 @@ impl<'a> Supervisor<'a> {
                 .map(|gateway| gateway.farewell())
                 .unwrap_or_default(),
         );
-
-        if let Some((copy, hold)) = self.copy.take() {
-            drop(hold);
-            notices.extend(copy.finish(self.host));
-        }
+        notices.extend(self.copy.take().map(HeldCopy::finish).unwrap_or_default());
 
         let ending = Ending { result, notices };
         let (in_background, reported) = (
             self.clients.in_background(),
             self.clients.will_report(&ending),
         );
-        if in_background || !(reported || ending.notices.is_empty()) {
-            let session = Running {
-                state: State::Ended,
-                ..self.description.clone()
-            };
-            // There is nobody to tell if this fails.
-            let _ = Ended {
-                session,
-                ending: ending.clone(),
-                reported,
-            }
-            .save(store, &self.transcript.text());
-        }
+        let is_unseen = in_background || !(reported || ending.notices.is_empty());
+        let transcript = is_unseen.then(|| self.transcript.text());
+        // There is nobody to tell if this fails.
+        let _ = record(&self.description, ending.clone(), reported || !is_unseen)
+            .save(store, transcript.as_deref());
         tokio::join!(self.clients.finish(ending), async {
             // The front gets the processor first.
             tokio::time::sleep(Duration::from_millis(2)).await;
             remove().await;
         });
+        // What this fails to remove, the next session does.
+        let root = &self.description.workspace;
+        let _ = Ended::remove_old(store, root);
+        if self.order.copy.is_some() {
+            let _ = Original::open(self.host, store, root.clone())
+                .and_then(|it| tidy::after_session(&it));
+        }
         if is_left {
             sweep::sweep_after_restart(engine, store).await;
         }
+    }
+}
+
+fn record(description: &Running, ending: Ending, reported: bool) -> Ended {
+    let session = Running {
+        state: State::Ended,
+        ..description.clone()
+    };
+    Ended {
+        session,
+        ending,
+        reported,
     }
 }

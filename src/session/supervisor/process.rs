@@ -93,13 +93,22 @@ fn is_gated(order: &Order) -> bool {
         || !sources::movable(&order.plan).is_empty()
 }
 
-/// Starts the container. [`Event::Ready`] follows once the agent itself runs.
+pub fn share_script() -> (String, String) {
+    (
+        "share".into(),
+        include_str!("../../builtin/share.sh").into(),
+    )
+}
+
+/// Makes the container, and starts the agent once `files` are in place. [`Event::Ready`] follows
+/// when it runs.
 pub async fn start(
     host: &Host,
     store: &Store,
     order: &Order,
     instance: &Instance,
-    clients: &mut Clients,
+    clients: &Clients,
+    files: impl Future<Output = Result<()>>,
 ) -> Result<Process> {
     let project = compose::render(host, store, &order.plan, instance)?;
     let file = instance.directory.join("compose.yaml");
@@ -113,6 +122,7 @@ pub async fn start(
             .compose(&file, &project.values, &["create", AGENT_SERVICE])
             .await?;
         let streams = container.attach(true).await?;
+        files.await?;
         container.start().await?;
         streams
     } else {
@@ -126,7 +136,9 @@ pub async fn start(
             AGENT_SERVICE,
         ];
         engine.compose(&file, &project.values, &run).await?;
-        container.attach(false).await?
+        let streams = container.attach(false).await?;
+        files.await?;
+        streams
     };
     sources.confirm()?;
 

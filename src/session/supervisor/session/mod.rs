@@ -1,6 +1,7 @@
 //! A running session: one loop over everything that can happen to it.
 
 mod ending;
+mod files;
 mod requests;
 
 use std::{
@@ -32,6 +33,8 @@ use crate::{
         signals::Signals,
         transcript::Transcript,
     },
+    store::Store,
+    workspace::copy::live::{Command, Message},
 };
 
 const TICK: Duration = Duration::from_millis(100);
@@ -49,6 +52,9 @@ pub enum Event {
     OutputClosed,
     InputTaken(ClientId),
     Exited(Result<u8>),
+    Copy(Message),
+    /// What this client asked of the copy has taken effect.
+    Done(ClientId),
 }
 
 pub struct Output {
@@ -72,6 +78,9 @@ impl Output {
 pub struct Watched<'a> {
     pub home: &'a mut Home,
     pub gateway: Option<Gateway>,
+    /// To the thread that looks after the copy.
+    pub copy: Option<std::sync::mpsc::Sender<Command>>,
+    pub store: &'a Store,
     pub signals: Signals,
 }
 
@@ -90,6 +99,10 @@ pub struct Session<'a> {
     exit: Option<Result<u8>>,
     output_closed: bool,
     notices: Vec<String>,
+    /// The changes that wait for a yes.
+    held: Vec<String>,
+    /// Whether the agent has printed anything since the last tick.
+    is_active: bool,
 }
 
 impl<'a> Session<'a> {
@@ -113,6 +126,8 @@ impl<'a> Session<'a> {
             exit: None,
             output_closed: false,
             notices: Vec::new(),
+            held: Vec::new(),
+            is_active: false,
         }
     }
 
@@ -163,6 +178,8 @@ impl<'a> Session<'a> {
             Event::Ready(Ok(())) => self.release_early_output(),
             Event::Ready(Err(reason)) => self.kill(reason),
             Event::Output(output) => self.output(output),
+            Event::Copy(message) => self.hear_copy(message),
+            Event::Done(client) => self.clients.tell(client, Reply::Done),
             Event::OutputClosed => self.output_closed = true,
             Event::InputTaken(client) => self.clients.tell(client, Reply::InputTaken),
             Event::Exited(exit) => {
@@ -203,6 +220,7 @@ impl<'a> Session<'a> {
             return early.push(output);
         }
         self.transcript.record(&output.bytes);
+        self.is_active = true;
         match &mut self.console {
             Some(console) => console.output(output),
             None => self.show(output),
@@ -234,6 +252,7 @@ impl<'a> Session<'a> {
         {
             match effect {
                 Effect::Show(output) => self.show(output),
+                Effect::Answered(question, choice) => self.answer_copy(question, choice),
                 Effect::Type(keys) => self.type_in(Input::Bytes(keys.into(), None)),
             }
         }
@@ -242,6 +261,11 @@ impl<'a> Session<'a> {
     fn tick(&mut self) {
         self.with_console(Console::tick);
         self.watched.home.sync();
+        // An unattended agent works in silence, and only a VM's share is late with its events.
+        let is_silent = self.console.is_none() && cfg!(target_os = "macos");
+        if std::mem::take(&mut self.is_active) || is_silent {
+            self.tell_copy(Command::Active);
+        }
     }
 
     fn with_console(&mut self, act: impl FnOnce(&mut Console)) {

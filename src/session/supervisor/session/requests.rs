@@ -14,6 +14,7 @@ use crate::{
         supervisor::{clients::ClientId, console::Console, process::Input},
         terminal::{Size, strip_control_key},
     },
+    workspace::copy::live::Command,
 };
 
 /// Agents suspend themselves on Ctrl-Z, and no shell is there to resume them.
@@ -42,6 +43,8 @@ impl Session<'_> {
                 }
                 self.clients.tell(client, Reply::Done);
             }
+            Request::Share(paths) => self.command_copy(client, Command::Share(paths)),
+            Request::Approve => self.command_copy(client, Command::Approve(None, false)),
             Request::Describe => self
                 .clients
                 .tell(client, Reply::Description(self.describe())),
@@ -110,6 +113,7 @@ impl Session<'_> {
         Running {
             state,
             waiting,
+            held: self.held.clone(),
             ..self.description.clone()
         }
     }

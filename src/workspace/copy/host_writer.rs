@@ -1,0 +1,199 @@
+//! The one way in which a session, `apply` or `undo` changes the user's directory. Whatever is
+//! replaced is recorded first, and kept.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Original, RelPath, Side, Version,
+    baseline::Baseline,
+    files::write::{Keep, Outcome, Source, Write, Writer},
+    git::{
+        HostRepository, WorkTree,
+        state::{Delta, GitState, Head},
+    },
+    journal::{Entry, GitStep, Journal},
+    rules::{IGNORE_FILE, Remembered, read_ignores},
+    tree::Tree,
+    version::{HashKind, Id, TEXT_LIMIT, blob_id, changed},
+};
+use crate::error::{Error, Result};
+
+pub struct HostWriter<'a> {
+    pub original: &'a Original,
+    pub journal: &'a mut Journal,
+    pub remembered: &'a mut Remembered,
+}
+
+impl HostWriter<'_> {
+    /// `writes` are sorted by path, and `from` has their files. With `all_or_none`, a file that cannot
+    /// be staged is an error, and nothing has changed.
+    pub fn files(
+        &mut self,
+        from: &dyn Tree,
+        hash: HashKind,
+        writes: &mut [Write],
+        all_or_none: bool,
+    ) -> Result<Vec<Outcome>> {
+        if writes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let original = self.original;
+        for write in writes.iter_mut() {
+            let is_users = self.journal.is_users(&write.path, write.old);
+            write.keep = if is_users {
+                Keep::ForUndo
+            } else {
+                Keep::Nothing
+            };
+            if write.path.name() == IGNORE_FILE.as_bytes() {
+                self.note_ignores(from, hash, write)?;
+            }
+        }
+        let aside = original.storage.kept().join(&self.journal.session);
+        let writer = Writer {
+            flush: true,
+            ..Writer::new(&*original.tree, from, &original.contents, hash, aside)
+        };
+        let staged = writer.stage(writes)?;
+        if let Some((path, cause)) = staged.failure().filter(|_| all_or_none) {
+            return Err(
+                std::io::Error::new(cause.kind(), format!("cannot write {path}: {cause}")).into(),
+            );
+        }
+        let steps = writes.iter().map(|it| (it.path.clone(), (it.old, it.new)));
+        self.journal.record(Entry::Files(steps.collect()))?;
+        let outcomes = staged.commit();
+        let failed = writes
+            .iter()
+            .zip(&outcomes)
+            .filter(|(_, outcome)| outcome.is_err());
+        let reversed = failed.map(|(it, _)| (it.path.clone(), (it.new, it.old)));
+        // Without this, `undo` finds those files as they were and leaves them.
+        let _ = self.journal.record(Entry::Files(reversed.collect()));
+        Ok(outcomes)
+    }
+
+    /// Remembers what the new ignore file would let in, and fixes its text so that no other is written.
+    fn note_ignores(&mut self, from: &dyn Tree, hash: HashKind, write: &mut Write) -> Result<()> {
+        let text = match (&write.source, write.new) {
+            (Source::Bytes(text), Some(Version::File { .. })) => text.clone(),
+            (Source::Other(_), Some(Version::File { id, .. })) => {
+                let text = from.read(&write.path, TEXT_LIMIT).unwrap_or_default();
+                // If it has changed the write fails, and if it is huge it counts as empty.
+                if blob_id(hash, &text)? == id {
+                    write.source = Source::Bytes(text.clone());
+                    text
+                } else if from
+                    .stat(&write.path)?
+                    .is_some_and(|it| it.stamp.size > TEXT_LIMIT)
+                {
+                    Vec::new()
+                } else {
+                    return Err(changed().into());
+                }
+            }
+            // `undo` puts back the user's own.
+            (Source::Contents, _) => return Ok(()),
+            _ => Vec::new(),
+        };
+        let (original, dir) = (self.original, write.path.parent());
+        let before = read_ignores(&*original.tree, &dir);
+        self.remembered
+            .update(original, |it| it.note_edit(&dir, &before, &text))
+    }
+
+    /// Makes an empty repository for one that an agent made.
+    pub fn create_repository(&mut self, path: &RelPath, hash: HashKind) -> Result<HostRepository> {
+        self.remembered
+            .update(self.original, |it| it.note_repository(path))?;
+        let repository = HostRepository::create(self.original, path, hash)?;
+        self.journal.record(Entry::Repository(path.clone()))?;
+        Ok(repository)
+    }
+
+    /// Takes the repository at `path`, which has the objects, from `state` to `target`. If that fails
+    /// part of the way, `state` is where it got to.
+    pub fn git(
+        &mut self,
+        (path, host): (&RelPath, &HostRepository),
+        baseline: &Baseline,
+        state: &mut GitState,
+        target: &GitState,
+    ) -> Result<()> {
+        let delta = state.delta(target);
+        if delta.is_empty() {
+            return Ok(());
+        }
+        host.pin(&self.journal.session, &self.lost_tips(path, host, &delta)?)?;
+        self.record(path, state, target, delta.clone())?;
+        let files = WorkTree {
+            tree: &*self.original.tree,
+            root: path,
+            side: Side::Host,
+            baseline,
+        };
+        // In git's own order: in between, the new commit's changes look staged, and not reverted.
+        let mut write = || {
+            if !delta.index.is_empty() {
+                host.write_index(&target.index, files)?;
+                state.index = target.index.clone();
+            }
+            host.write_refs(
+                &delta.refs,
+                &format!("ramekin: session {}", self.journal.session),
+            )?;
+            state.refs.clone_from(&target.refs);
+            host.write_rest(&delta)?;
+            *state = target.clone();
+            Ok(())
+        };
+        write().or_else(|error: Error| {
+            self.record(path, target, state, target.delta(state))
+                .and(Err(error))
+        })
+    }
+
+    fn record(
+        &mut self,
+        path: &RelPath,
+        from: &GitState,
+        to: &GitState,
+        delta: Delta,
+    ) -> Result<()> {
+        self.journal.record(Entry::Git(GitStep {
+            repository: path.clone(),
+            delta: delta.into(),
+            commits: (from.commit(), to.commit()),
+        }))
+    }
+
+    /// The user's commits that `delta` leaves unreachable, or may.
+    fn lost_tips(
+        &self,
+        path: &RelPath,
+        host: &HostRepository,
+        delta: &Delta,
+    ) -> Result<BTreeSet<Id>> {
+        let steps = self
+            .journal
+            .git
+            .iter()
+            .filter(|step| step.repository == *path);
+        let own: BTreeSet<_> = steps.flat_map(|step| step.delta.new_tips()).collect();
+        let mut lost = BTreeSet::new();
+        for (before, after) in delta.refs.values() {
+            if let Some(before) = before.filter(|it| !own.contains(it))
+                && !after.map_or(Ok(false), |after| host.is_ancestor(before, after))?
+            {
+                lost.insert(before);
+            }
+        }
+        if let Some((old, new)) = &delta.stash {
+            lost.extend(old.iter().filter(|it| !new.contains(it)).map(|it| it.id));
+        }
+        if let Some((Head::Detached(id), _)) = delta.head {
+            lost.insert(id);
+        }
+        Ok(&lost - &own)
+    }
+}

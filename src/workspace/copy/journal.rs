@@ -1,0 +1,129 @@
+//! What one session changed in the user's directory. Each change is recorded before it is made.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{RelPath, Storage, Version, git::state::Delta, log::Log, version::Id};
+use crate::{error::Result, workspace::paths};
+
+/// A file's version before and after.
+pub type Step = (Option<Version>, Option<Version>);
+
+#[derive(Deserialize, Serialize)]
+pub enum Entry {
+    /// A change that then did not happen is followed by its reverse.
+    Files(Vec<(RelPath, Step)>),
+    Git(GitStep),
+    /// A repository was made at this path.
+    Repository(RelPath),
+    /// The git directory at this path was moved to that one in the store.
+    Removal(RelPath, RelPath),
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct GitStep {
+    pub repository: RelPath,
+    pub delta: Box<Delta>,
+    /// What was checked out before and after.
+    pub commits: (Option<Id>, Option<Id>),
+}
+
+pub struct Journal {
+    pub session: String,
+    /// For each path, oldest first. There are several where the user edited it in between.
+    pub files: BTreeMap<RelPath, Vec<Step>>,
+    pub git: Vec<GitStep>,
+    pub repositories: Vec<RelPath>,
+    pub removals: Vec<(RelPath, RelPath)>,
+    log: Log,
+    storage: Storage,
+}
+
+impl Journal {
+    pub fn open(storage: &Storage, session: &str) -> Result<Self> {
+        let (log, entries) = Log::open(&storage.journals().join(session))?;
+        let mut journal = Self {
+            session: session.into(),
+            files: BTreeMap::new(),
+            git: Vec::new(),
+            repositories: Vec::new(),
+            removals: Vec::new(),
+            log,
+            storage: storage.clone(),
+        };
+        entries.into_iter().for_each(|entry| journal.absorb(entry));
+        Ok(journal)
+    }
+
+    /// The sessions that have one, and when each last changed anything. The latest comes last.
+    pub fn list(storage: &Storage) -> Vec<(String, jiff::Timestamp)> {
+        let describe = |path: PathBuf| {
+            let time = fs_err::metadata(&path).ok()?.modified().ok()?;
+            Some((path.file_name()?.to_str()?.into(), time.try_into().ok()?))
+        };
+        let journals = paths::children(&storage.journals()).into_iter();
+        let mut sessions: Vec<(String, _)> = journals.filter_map(describe).collect();
+        sessions.sort_by_key(|(_, time)| *time);
+        sessions
+    }
+
+    pub fn record(&mut self, entry: Entry) -> Result<()> {
+        if matches!(&entry, Entry::Files(files) if files.is_empty()) {
+            return Ok(());
+        }
+        if self.log.is_stale() {
+            *self = Self::open(&self.storage, &self.session)?;
+        }
+        // What is replaced is kept under its id, and only this says which path it had.
+        let displaces = |(path, (before, _)): &(_, Step)| self.is_users(path, *before);
+        let flush = matches!(&entry, Entry::Files(files) if files.iter().any(displaces));
+        self.log.append(&entry, flush)?;
+        self.absorb(entry);
+        Ok(())
+    }
+
+    /// Whether `version` is a file that this session did not itself put at `path`.
+    pub fn is_users(&self, path: &RelPath, version: Option<Version>) -> bool {
+        let last = self.files.get(path).and_then(|steps| steps.last());
+        version.and_then(Version::id).is_some() && last.is_none_or(|(_, after)| *after != version)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        let mut git = self.net_git().into_values();
+        self.files.is_empty()
+            && self.repositories.is_empty()
+            && self.removals.is_empty()
+            && git.all(|it| it.is_empty())
+    }
+
+    /// For each repository, what all the steps come to.
+    pub fn net_git(&self) -> BTreeMap<&RelPath, Delta> {
+        let mut net = BTreeMap::<_, Delta>::new();
+        for step in &self.git {
+            net.entry(&step.repository).or_default().append(&step.delta);
+        }
+        net
+    }
+
+    fn absorb(&mut self, entry: Entry) {
+        match entry {
+            Entry::Files(files) => {
+                for (path, (mut before, after)) in files {
+                    let steps = self.files.entry(path.clone()).or_default();
+                    if let Some((first, _)) = steps.pop_if(|(_, last)| *last == before) {
+                        before = first;
+                    }
+                    if before != after {
+                        steps.push((before, after));
+                    } else if steps.is_empty() {
+                        self.files.remove(&path);
+                    }
+                }
+            }
+            Entry::Git(step) => self.git.push(step),
+            Entry::Repository(path) => self.repositories.push(path),
+            Entry::Removal(path, place) => self.removals.push((path, place)),
+        }
+    }
+}
