@@ -1,12 +1,12 @@
 use super::{Context, output, work};
 use crate::{
-    error::Result,
+    error::{Kind, Result},
     session,
     text::printable,
     workspace::copy::{
         Status, Synchroniser,
         apply::{Applied, Options},
-        diff, tidy,
+        diff, pool, tidy,
     },
 };
 
@@ -51,10 +51,12 @@ pub fn run(
     let Some(copy) = chosen.copy.clone() else {
         return Ok(0);
     };
-    if !copy.record.isolated
-        && copy.record.status == Status::Open
-        && crate::workspace::copy::pool::is_in_use(&copy)?
-    {
+    if !copy.record.isolated && copy.record.status == Status::Open && pool::is_in_use(&copy)? {
+        if markers || ignored || files_only || branch.is_some() {
+            return Err(Kind::Usage
+                .error(format!("session {id} is live and still running, so `apply` can only approve what it holds"))
+                .hint("leave the options out, or wait until it has ended"));
+        }
         return approve(context, id);
     }
     let options = Options {

@@ -38,7 +38,7 @@ pub fn run(context: &Context, Args { session, all }: Args) -> Result<u8> {
     }
     if context.json {
         output::print_json(
-            &json!({ "discarded": Vec::from_iter(sessions.iter().map(|it| &it.id)) }),
+            &json!({ "discarded": sessions.iter().map(|it| &it.id).collect::<Vec<_>>() }),
         )?;
     }
     Ok(0)

@@ -16,7 +16,7 @@ pub struct Args {
     /// Also remove the images that were used lately, unless a session is using them
     #[arg(long)]
     images: bool,
-    /// Also remove every workspace's caches, unless a session is using them
+    /// Also remove every workspace's caches and idle copies, unless a session is using them
     #[arg(long)]
     caches: bool,
 }

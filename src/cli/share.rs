@@ -46,7 +46,11 @@ pub fn run(
         })
     };
     let paths = paths.iter().map(check).collect::<Result<Vec<_>>>()?;
-    let names = Vec::from_iter(paths.iter().map(|it| it.to_string_lossy())).join(", ");
+    let names = paths
+        .iter()
+        .map(|it| it.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(", ");
     let saved = SavedShares::new(store, &root);
     if forget {
         store.create()?;

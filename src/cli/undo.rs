@@ -101,7 +101,7 @@ pub fn run(
             .iter()
             .map(|(action, name)| json!({ "action": action, "name": name }));
         output::print_json(
-            &json!({ "undone": chosen.id, "session": id, "changes": Vec::from_iter(changes), "left": undo.left }),
+            &json!({ "undone": chosen.id, "session": id, "changes": changes.collect::<Vec<_>>(), "left": undo.left }),
         )?;
     } else {
         output::print(if yes { list(usize::MAX) } else { String::new() })?;

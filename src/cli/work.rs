@@ -40,9 +40,10 @@ pub fn to_show(context: &Context, typed: Option<&str>) -> Result<Session> {
         if found.iter().any(is_notable) {
             found.retain(is_notable);
         }
-        match found.last().is_some_and(Session::is_unapplied) {
-            true => found.retain(Session::is_unapplied),
-            false => found = Vec::from_iter(found.pop()),
+        if found.last().is_some_and(Session::is_unapplied) {
+            found.retain(Session::is_unapplied)
+        } else {
+            found = Vec::from_iter(found.pop())
         }
     }
     only(
@@ -165,7 +166,7 @@ pub fn describe(session: &str, diff: &Diff) -> Value {
         "session": session,
         "commits": diff.commits,
         "refs": diff.refs,
-        "files": Vec::from_iter(files),
+        "files": files.collect::<Vec<_>>(),
         "review": path_list(&diff.review),
         "left_behind": path_list(&diff.left_behind),
     })

@@ -163,7 +163,9 @@ impl Active<'_> {
             .operator
             .claim_copy(&host, drafts, &self.run.id)?;
         if let Some(Claim { copy, notices, .. }) = &claim {
-            notices.iter().for_each(|notice| self.runner.notify(notice));
+            for notice in notices {
+                self.runner.notify(notice);
+            }
             let has_worked = self
                 .run
                 .itinerary
@@ -200,7 +202,9 @@ impl Active<'_> {
         if let Some(copy) = copy.filter(|it| it.record.status == Status::Open) {
             let original = Original::open(host, self.runner.store, copy.record.root.clone())?;
             let notices = Synchroniser::open(original.clone(), copy)?.release(false)?;
-            notices.iter().for_each(|notice| self.runner.notify(notice));
+            for notice in notices {
+                self.runner.notify(&notice);
+            }
             tidy::after_session(&original)?;
         }
         Ok(())

@@ -112,9 +112,12 @@ pub(super) fn open(
 ) -> Result<Synchroniser> {
     let original = Original::open(host, store, copy.record.root.clone())?;
     let masks = &mut copy.record.scope.masks;
-    masks.extend(Vec::from_iter(
-        scope.masks.into_iter().filter(|it| !masks.contains(it)),
-    ));
+    let added: Vec<_> = scope
+        .masks
+        .into_iter()
+        .filter(|it| !masks.contains(it))
+        .collect();
+    masks.extend(added);
     let mut synchroniser = Synchroniser::open(original, copy)?;
     synchroniser.restrict(scope.writable.as_ref());
     Ok(synchroniser)

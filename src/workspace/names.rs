@@ -81,6 +81,19 @@ pub fn is_editor_file(path: &Path) -> bool {
             .any(edits_secret)
 }
 
+/// The config files and script directories of lefthook. `name` is [folded](fold).
+pub fn is_lefthook(name: &str) -> bool {
+    let (stem, ending) = name
+        .trim_start_matches('.')
+        .split_once('.')
+        .unwrap_or((name, ""));
+    match ending {
+        "" => matches!(stem, ".lefthook" | ".lefthook-local"),
+        "yml" | "yaml" | "toml" | "json" | "jsonc" => matches!(stem, "lefthook" | "lefthook-local"),
+        _ => false,
+    }
+}
+
 /// Whether git or another version control system would take this name for its own directory.
 pub fn is_repository(name: &OsStr) -> bool {
     let name = fold(name);

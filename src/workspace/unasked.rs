@@ -2,8 +2,10 @@
 
 use std::{ffi::OsStr, path::Path};
 
+use super::names;
+
 /// Read by direnv, mise, git and its hook managers, editors, rustup and agents.
-const FILES: [&str; 23] = [
+const FILES: [&str; 20] = [
     ".envrc",
     "mise.toml",
     ".mise.toml",
@@ -13,9 +15,6 @@ const FILES: [&str; 23] = [
     ".gitmodules",
     ".lfsconfig",
     ".pre-commit-config.yaml",
-    "lefthook.yml",
-    ".lefthook.yml",
-    "lefthook-local.yml",
     ".nvim.lua",
     ".nvimrc",
     ".exrc",
@@ -54,6 +53,7 @@ const DIRECTORIES: [&str; 17] = [
 pub fn is_named(name: &OsStr) -> bool {
     let mut known = FILES.iter().chain(&DIRECTORIES);
     known.any(|known| name.eq_ignore_ascii_case(known))
+        || names::is_lefthook(&names::fold(name))
         || name.as_encoded_bytes().ends_with(b".code-workspace")
 }
 

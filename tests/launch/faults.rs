@@ -16,8 +16,8 @@ const STAGES: [&str; 6] = [
     "DELETE ",
 ];
 
-/// A host on which a session borrows from the workspace: mount points, and a tracked file's mask.
-fn borrowing_host() -> TestHost {
+/// A host on which a session has a cache in the workspace, and a mask on a tracked file.
+fn host_with_mounts() -> TestHost {
     let config = r#"cache { target; }; mounts { "/dev/null" target="key"; }"#;
     let host = TestHost::new().stand_in().user_config(config);
     host.write("key", "tracked");
@@ -28,7 +28,7 @@ fn borrowing_host() -> TestHost {
 
 #[track_caller]
 fn assert_recovers(host: &TestHost) {
-    host.session("cat draft key")
+    host.session("cat draft; test ! -e key")
         .run()
         .success()
         .stdout_is("unsaved");
@@ -47,7 +47,7 @@ fn assert_workspace_is_as_it_was(host: &TestHost) {
 
 /// Kills the chosen processes at each stage, and lets `check` see how the front ended.
 fn kill_at_each_stage(kill: impl Fn(&TestHost, &Process), check: impl Fn(&str, Process)) {
-    let (host, socket) = Socket::before(borrowing_host());
+    let (host, socket) = Socket::before(host_with_mounts());
     assert_recovers(&host);
     for stage in STAGES {
         println!("at {stage}");
@@ -103,7 +103,7 @@ fn both_may_be_killed_at_any_stage() {
 #[test]
 #[ignore = "needs an engine"]
 fn a_stopped_container_that_the_engine_will_not_remove_blocks_no_launch() {
-    let (host, socket) = Socket::before(borrowing_host());
+    let (host, socket) = Socket::before(host_with_mounts());
     socket.hold("DELETE ");
     host.session("true").run().success();
     socket.wait_until_holding();
@@ -119,7 +119,7 @@ fn a_stopped_container_that_the_engine_will_not_remove_blocks_no_launch() {
 #[test]
 #[ignore = "needs an engine"]
 fn a_container_that_outlives_a_restart_of_the_engine_is_removed_when_it_is_back() {
-    let (host, socket) = Socket::before(borrowing_host());
+    let (host, socket) = Socket::before(host_with_mounts());
     let mut terminal = host.session("echo ready; sleep 600").terminal();
     terminal.wait_for("ready");
     socket.stop_listening();
@@ -136,7 +136,7 @@ fn a_container_that_outlives_a_restart_of_the_engine_is_removed_when_it_is_back(
 #[test]
 #[ignore = "needs an engine"]
 fn an_engine_that_shuts_down_is_named_as_the_reason_for_the_end() {
-    let (host, socket) = Socket::before(borrowing_host());
+    let (host, socket) = Socket::before(host_with_mounts());
     let session = host.session("echo ready; sleep 600").spawn();
     session.wait_for_stdout("ready");
     // The daemon closes its socket first, and then stops the containers.
@@ -150,7 +150,7 @@ fn an_engine_that_shuts_down_is_named_as_the_reason_for_the_end() {
 #[test]
 #[ignore = "needs an engine"]
 fn an_engine_that_hangs_after_it_was_probed_is_given_up_on() {
-    let (host, socket) = Socket::before(borrowing_host());
+    let (host, socket) = Socket::before(host_with_mounts());
     assert_recovers(&host);
     socket.hold("/images/");
     host.session("true")
@@ -184,7 +184,7 @@ fn prune_works_on_the_full_disk_that_it_is_advised_for() {
 #[test]
 #[ignore = "needs an engine"]
 fn a_disk_that_fills_at_any_point_of_the_launch_is_explained() {
-    let host = borrowing_host();
+    let host = host_with_mounts();
     assert_recovers(&host);
     for pages in 0.. {
         let output = with_room(&host, pages, "-- -c true");
@@ -206,7 +206,7 @@ fn a_disk_that_fills_at_any_point_of_the_launch_is_explained() {
 #[test]
 #[ignore = "needs an engine"]
 fn a_read_only_home_is_explained_and_the_advice_works() {
-    let host = borrowing_host();
+    let host = host_with_mounts();
     // Without a store, and then with one.
     for _ in 0..2 {
         host.shell("find ~ ! -type l -exec chmod a-w {} +")
@@ -243,7 +243,7 @@ fn any_damaged_file_in_the_store_is_passed_over_or_named() {
     host.ramekin(["trust", "--yes"]).run().success();
     host.ramekin(["allow", "--save", "b.test"]).run().success();
     let launch = || {
-        host.ramekin(["--trust", "shell", "--", "cat", ".env"])
+        host.ramekin(["--trust", "shell", "--", "find", "-name", ".env"])
             .run()
     };
     // One session ends unwatched, and another is killed.

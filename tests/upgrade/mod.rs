@@ -27,7 +27,7 @@ fn each<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
 fn diff_shows_the_agents_work_and_not_what_the_user_had_at_launch() {
     let (host, sessions) = format_1();
     let work = report(&host, ["diff", &sessions.unapplied]);
-    assert_eq!(each(&work["commits"], "subject"), ["Committed"]);
+    assert_eq!(each(&work["commits"], "subject"), ["Committed", "Side"]);
     assert_eq!(work["left_behind"], json!(["new.log"]));
     let mut files = each(&work["files"], "path");
     assert!(files.remove(1).contains("caf"));

@@ -24,7 +24,8 @@ fn diff_shows_commits_and_a_patch_that_git_can_apply() {
     );
     let diff = host.ramekin(["diff"]).run();
     diff.success()
-        .stdout_has(" Shorten\ndiff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -2,7 +2,6 @@\n");
+        .stdout_has(" Shorten\ndiff --git a/a b/a\n")
+        .stdout_has("--- a/a\n+++ b/a\n@@ -2,7 +2,6 @@\n");
     let json = host.ramekin(["diff", "--json"]).run().json();
     assert_eq!(json["commits"][0]["subject"], "Shorten");
     assert_eq!(json["refs"], serde_json::json!([]));
@@ -305,7 +306,7 @@ fn a_session_is_named_by_the_start_of_its_id_and_only_discard_deletes_work() {
     }
     host.ramekin(["discard", "zz"]).run().code(2);
     host.ramekin(["discard", "a"]).run().success();
-    assert!(!trees[0].exists());
+    assert!(!trees[0].join("d/ab12").exists());
     assert_eq!(apply(&host), "added     d/cd34\n");
 }
 

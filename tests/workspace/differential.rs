@@ -1,5 +1,6 @@
 //! Random scripts of git commands, split between the sides, against one plain repository.
 
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use proptest::{collection::vec, prelude::*, sample::select};
@@ -260,7 +261,7 @@ fn compare(kind: Kind, script: &[(bool, Pick)]) {
             },
             number,
         );
-        log += &format!("{side:?}: {command}\n");
+        writeln!(log, "{side:?}: {command}").unwrap();
         let dir = if side == Side::Copy {
             session.tree()
         } else {

@@ -2,6 +2,7 @@
 
 use super::{contents, inside, prepared, resume, sh, strict, waiting};
 
+/// The remote is mounted, since its directory is one that stays out.
 const WITH_REMOTE: &str = "echo one > a; git add a; git commit -qm One
     git clone -q --bare . remote.git; echo /remote.git > .git/info/exclude
     git -C remote.git branch feature; git -C remote.git branch other
@@ -9,9 +10,12 @@ const WITH_REMOTE: &str = "echo one > a; git add a; git commit -qm One
 
 #[test]
 #[ignore = "needs an engine"]
-fn everyday_git_works_without_an_error_and_leaves_the_config_alone() {
-    let host = prepared(WITH_REMOTE);
-    let config = host.read(".git/config");
+fn everyday_git_works_without_an_error() {
+    let host = prepared(WITH_REMOTE).project_config(r#"mounts { "remote.git" writable=#true; }"#);
+    sh(
+        &host,
+        "echo /.ramekin >> .git/info/exclude; ramekin trust --yes",
+    );
     let output = inside(
         &host,
         "upstream() { git rev-parse --abbrev-ref @{u}; }
@@ -28,7 +32,10 @@ fn everyday_git_works_without_an_error_and_leaves_the_config_alone() {
         .stdout_is("origin/feature\norigin/other\norigin/work\norigin/feature\nTest User <test@example.com>\n")
         .lacks("error")
         .lacks("warning");
-    assert_eq!(host.read(".git/config"), config);
+    assert_eq!(
+        host.git(["rev-parse", "--abbrev-ref", "@{u}"]),
+        "origin/feature"
+    );
     assert_eq!(
         host.git(["log", "--format=%s", "renamed"]),
         "Two\nThree\nOne\nStart"
@@ -102,15 +109,12 @@ fn commits_are_signed_through_an_opted_in_ssh_agent() {
 
 #[test]
 #[ignore = "needs an engine"]
-fn a_linked_worktree_works_and_shows_no_more_than_its_git_directory() {
+fn a_linked_worktree_works_and_shows_no_other() {
     let host =
         prepared("echo main-only > a; git worktree add -q ../tree; git worktree add -q ../other");
     let script = strict(
         "git commit -q --allow-empty -m Inside; test ! -e ../app/a; test ! -e ../other
-        refused 'echo x > .git'; refused 'touch ../app/.git/hooks/x'; refused 'git config a.b c'
-        refused 'echo x > ../app/.git/worktrees/tree/commondir'
-        refused 'mv ../app/.git/worktrees/tree ../app/.git/worktrees/moved'
-        git gc -q; git worktree prune 2>/dev/null",
+        test ! -e ../app/.git; git gc -q; git worktree prune",
     );
     let absolute = host.read("../tree/.git");
     host.symlink("app", "../alias");
@@ -131,22 +135,23 @@ fn a_linked_worktree_works_and_shows_no_more_than_its_git_directory() {
 
 #[test]
 #[ignore = "needs an engine"]
-fn a_submodule_works_alone_and_is_protected_in_its_parent() {
+fn a_submodule_works_alone_and_in_its_parent() {
     let host = prepared(
         "git init -q ../lib; git -C ../lib commit -q --allow-empty -m Lib
         git -c protocol.file.allow=always submodule -q add ../lib vendor/lib; git commit -qm Add",
     );
-    let alone = strict(
-        "git commit -q --allow-empty -m Alone; test ! -e ../../.gitmodules; refused 'git config a.b c'",
-    );
+    let alone = strict("git commit -q --allow-empty -m Alone; test ! -e ../../.gitmodules");
     host.session(&alone).dir("vendor/lib").run().success();
     inside(
         &host,
         "git -C vendor/lib commit -q --allow-empty -m Nested; git commit -qam Bump
-        cd .git/modules; refused 'touch vendor/lib/hooks/x'; refused 'echo >> vendor/lib/config'
-        refused 'mv vendor moved'",
+        git -C vendor/lib config core.pager evil",
     )
     .lacks("unasked");
+    assert_eq!(
+        sh(&host, "git status --short; grep -rl evil .git || true"),
+        ""
+    );
     assert_eq!(
         host.git(["-C", "vendor/lib", "log", "--format=%s"]),
         "Nested\nAlone\nLib"
@@ -162,7 +167,7 @@ fn a_reviewer_cannot_change_the_workspace_and_can_read_its_history() {
     let before = contents(host.workspace());
     let script = strict(
         "refused 'echo x > a'; refused 'touch new'; refused 'git commit -qam x'; refused 'git branch x'
-        touch target/built; cat .env; git diff; git log --format=%s; git status --short",
+        touch target/built; refused 'cat .env'; git diff; git log --format=%s; git status --short",
     );
     let output = host.ramekin(["-r", "reviewer"]).script(&script).run();
     output
@@ -179,20 +184,17 @@ fn a_role_writes_only_its_exceptions_and_never_the_hooks() {
     let host = prepared("").user_config(
         r#"role "docs" { workspace "read-only" { writable "docs" "unused/deep" ".git/hooks" } }"#,
     );
-    let script = strict("echo x > docs/a; refused 'touch b'; refused 'touch .git/hooks/x'");
+    let script = strict("echo x > docs/a; refused 'touch b'; touch .git/hooks/x || true");
     host.ramekin(["-r", "docs"]).script(&script).run().success();
     assert_eq!(sh(&host, "ls -A . docs"), ".:\n.git\ndocs\n\ndocs:\na\n");
+    assert!(!host.exists(".git/hooks/x"));
 }
 
 #[test]
 #[ignore = "needs an engine"]
-fn mount_points_last_until_the_last_session_leaves() {
+fn mount_points_do_not_come_out() {
     let host = prepared("rm -r .git/hooks").user_config(r#"cache { deep "build/deep" }"#);
-    let staying = waiting(
-        &host,
-        &[],
-        "refused 'touch .ramekin/x'; refused 'touch .git/hooks/x'; touch build/deep/x",
-    );
+    let staying = waiting(&host, &[], "touch build/deep/x");
     inside(&host, "true");
     resume(staying).success();
     assert_eq!(sh(&host, "ls -A"), ".git\n");
@@ -203,13 +205,15 @@ fn mount_points_last_until_the_last_session_leaves() {
 #[ignore = "needs an engine"]
 fn submodules_are_updated_and_cloned_without_a_change_to_the_config() {
     let host = prepared(
-        "git init -q origin; echo /origin > .git/info/exclude
+        "git init -q origin; printf '/origin\\n/.ramekin\\n' > .git/info/exclude
         for n in 1 2; do echo $n > origin/n; git -C origin add n; git -C origin commit -qm $n; done
         git -c protocol.file.allow=always submodule -q add \"$PWD/origin\" behind
         git config -f .gitmodules submodule.absent.path absent; git config -f .gitmodules submodule.absent.url \"$PWD/origin\"
         mkdir absent; git update-index --add --cacheinfo 160000,$(git -C origin rev-parse HEAD),absent
         git commit -qam Add; git -C behind checkout -q HEAD~",
-    );
+    )
+    .project_config(r#"mounts { "origin"; }"#);
+    host.ramekin(["trust", "--yes"]).run().success();
     let config = host.read(".git/config");
     inside(
         &host,
@@ -225,14 +229,14 @@ fn submodules_are_updated_and_cloned_without_a_change_to_the_config() {
 
 #[test]
 #[ignore = "needs an engine"]
-fn a_checkout_leaves_a_read_only_file_as_it_was_and_can_be_taken_back() {
+fn a_checkout_of_the_users_own_config_is_not_held() {
     let host = prepared(
         "mkdir .ramekin; echo 1 | tee a > .ramekin/n; git add .; git commit -qm One
         git checkout -qb other; echo 2 | tee a > .ramekin/n; git commit -qam Two; git checkout -q main",
     );
-    inside(
-        &host,
-        "git checkout -q other || true; cat a .ramekin/n; git add -u .ramekin; git checkout -q main; git status -sb",
-    )
-    .stdout_is("2\n1\n## main\n");
+    inside(&host, "git checkout -q other").lacks("held");
+    assert_eq!(
+        sh(&host, "cat a .ramekin/n; git status -sb"),
+        "2\n2\n## other\n"
+    );
 }

@@ -25,7 +25,7 @@ fn the_copy_has_uncommitted_work_and_nothing_reaches_the_real_workspace() {
     let before = (contents(host.workspace()), contents(&host.path(".git")));
     isolated(
         &host,
-        "pwd; cat a b .env; test ! -e build; git status --short; git log --format=%s
+        "pwd; cat a b; test ! -e .env; test ! -e build; git status --short; git log --format=%s
         refused \"touch $(cat .git/objects/info/alternates)/x\"
         git commit -qam Two; git gc -q; git config core.pager x; rm b",
     )
@@ -54,10 +54,10 @@ fn a_copy_with_no_changes_is_dropped() {
     let host = prepared("echo one > a; git add a; git commit -qm One; touch .env")
         .user_config("cache { target }");
     isolated(&host, "git status; touch a target/built").lacks("ramekin apply");
-    assert_eq!(
-        sh(&host, "ls ~/.local/share/ramekin/workspaces/*/isolated"),
-        ""
-    );
+    host.ramekin(["apply"])
+        .run()
+        .code(2)
+        .stderr_has("no isolated work");
 }
 
 #[test]
@@ -72,12 +72,10 @@ fn three_sessions_run_at_once_and_apply_one_after_another() {
     });
     let running = host.running_sessions();
     assert_eq!(running.len(), 3);
-    for command in ["apply", "discard"] {
-        host.ramekin([command, &running[0]])
-            .run()
-            .code(1)
-            .stderr_has("still using its copy");
-    }
+    host.ramekin(["discard", &running[0]])
+        .run()
+        .code(1)
+        .stderr_has("still using its copy");
     for output in sessions.map(resume) {
         host.ramekin(["apply", session_id(output.success())])
             .run()
@@ -126,11 +124,18 @@ fn a_linked_worktree_can_be_isolated() {
 
 #[test]
 #[ignore = "needs an engine"]
-fn objects_behind_a_symlink_are_not_mounted() {
-    let host = prepared("mv .git/objects ../elsewhere; ln -s ../../elsewhere .git/objects");
-    let refusal = host.ramekin(["--isolate"]).script("echo started").run();
-    refusal
-        .failure()
-        .stdout_is("")
-        .stderr_has("is reached through a symlink");
+fn work_is_applied_while_the_session_runs_and_again_afterwards() {
+    let host = prepared("");
+    let script = "echo one > a; git add a; git commit -qm One; echo committed; read -r _; echo two > a; git commit -qam Two";
+    let mut session = waiting(&host, &["--isolate"], script);
+    session.send("\n");
+    session.wait_for_stdout("committed");
+    host.ramekin(["apply"]).run().success();
+    assert_eq!(host.read("a"), "one\n");
+    resume(session).success();
+    host.ramekin(["apply"]).run().success();
+    assert_eq!(
+        sh(&host, "git log --format=%s; git status --short; cat a"),
+        "Two\nOne\nStart\ntwo\n"
+    );
 }

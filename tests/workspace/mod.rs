@@ -1,14 +1,19 @@
-//! The workspace: git inside, and isolated work.
+//! The workspace: the live copy, git inside, isolated work and undo.
 
 mod apply;
+mod carrying;
 mod differential;
 mod finding;
 mod git;
 mod isolated;
+mod live;
+mod merges;
 mod model;
+mod mount_faults;
 mod recovery;
 mod reproduction;
 mod session;
+mod undo;
 
 use std::{
     collections::BTreeMap,

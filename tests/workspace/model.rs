@@ -306,7 +306,7 @@ fn play(host: &TestHost, steps: &[Step]) -> BTreeSet<String> {
             }
             Step::Round => {}
             Step::Race(at, side, operation) => {
-                world.lock().unwrap().race = Some((at, side, operation))
+                world.lock().unwrap().race = Some((at, side, operation));
             }
             Step::Kill(at) => world.lock().unwrap().kill = Some(at),
         }

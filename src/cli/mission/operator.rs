@@ -120,7 +120,7 @@ impl Operator for Console<'_> {
     fn claim_copy(&self, host: &Host, drafts: &[Draft], id: &str) -> Result<Option<Claim>> {
         let mut progress = ProgressLine::default();
         claim_copy(host, &self.context.store, drafts, id, &mut |step| {
-            progress.show(step)
+            progress.show(step);
         })
     }
 

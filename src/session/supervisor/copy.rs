@@ -79,9 +79,9 @@ impl HeldCopy {
                     .error("copying the workspace failed")
                     .hint("this is a fault in ramekin; `--direct` works without a copy")
             })??;
-            notices
-                .into_iter()
-                .for_each(|notice| clients.tell_attached(Reply::Notice(notice)));
+            for notice in notices {
+                clients.tell_attached(Reply::Notice(notice));
+            }
         }
         Ok(())
     }

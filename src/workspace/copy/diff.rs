@@ -261,11 +261,11 @@ impl Diff {
             },
         ];
         let parts: Vec<_> = parts.into_iter().flatten().collect();
-        match parts.is_empty() {
-            true => self
-                .is_git_changed
-                .then(|| "git's index, HEAD or stash changed".into()),
-            false => Some(parts.join(", ")),
+        if parts.is_empty() {
+            self.is_git_changed
+                .then(|| "git's index, HEAD or stash changed".into())
+        } else {
+            Some(parts.join(", "))
         }
     }
 
@@ -300,7 +300,11 @@ impl Diff {
             let without = self.interleaved.get(path).and_then(|steps| {
                 take_back(original.git().ok()?, steps, *last, &mut texts).ok()?
             });
-            before.extend(without.unwrap_or(*first).map(|it| (path.clone(), it)));
+            before.extend(
+                without
+                    .map_or(*first, |it| it.0)
+                    .map(|it| (path.clone(), it)),
+            );
             after.extend(last.map(|it| (path.clone(), it)));
         }
         let scratch = Scratch::new(original, &[("before", &before), ("after", &after)], &texts)?;

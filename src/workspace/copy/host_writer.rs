@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use super::{
     Original, RelPath, Side, Version,
     baseline::Baseline,
-    files::write::{Keep, Outcome, Source, Write, Writer},
+    contents::move_out,
+    files::write::{Keep, Outcome, Source, Write, Writer, aside_path},
     git::{
         HostRepository, WorkTree,
         state::{Delta, GitState, Head},
@@ -25,20 +26,20 @@ pub struct HostWriter<'a> {
 }
 
 impl HostWriter<'_> {
-    /// `writes` are sorted by path, and `from` has their files. With `all_or_none`, a file that cannot
+    /// `batch` is sorted by path, and `from` has its files. With `all_or_none`, a file that cannot
     /// be staged is an error, and nothing has changed.
     pub fn files(
         &mut self,
         from: &dyn Tree,
         hash: HashKind,
-        writes: &mut [Write],
+        batch: &mut [Write],
         all_or_none: bool,
     ) -> Result<Vec<Outcome>> {
-        if writes.is_empty() {
+        if batch.is_empty() {
             return Ok(Vec::new());
         }
         let original = self.original;
-        for write in writes.iter_mut() {
+        for write in batch.iter_mut() {
             let is_users = self.journal.is_users(&write.path, write.old);
             write.keep = if is_users {
                 Keep::ForUndo
@@ -54,16 +55,16 @@ impl HostWriter<'_> {
             flush: true,
             ..Writer::new(&*original.tree, from, &original.contents, hash, aside)
         };
-        let staged = writer.stage(writes)?;
+        let staged = writer.stage(batch)?;
         if let Some((path, cause)) = staged.failure().filter(|_| all_or_none) {
             return Err(
                 std::io::Error::new(cause.kind(), format!("cannot write {path}: {cause}")).into(),
             );
         }
-        let steps = writes.iter().map(|it| (it.path.clone(), (it.old, it.new)));
+        let steps = batch.iter().map(|it| (it.path.clone(), (it.old, it.new)));
         self.journal.record(Entry::Files(steps.collect()))?;
         let outcomes = staged.commit();
-        let failed = writes
+        let failed = batch
             .iter()
             .zip(&outcomes)
             .filter(|(_, outcome)| outcome.is_err());
@@ -100,6 +101,16 @@ impl HostWriter<'_> {
         let before = read_ignores(&*original.tree, &dir);
         self.remembered
             .update(original, |it| it.note_edit(&dir, &before, &text))
+    }
+
+    /// Moves the git directory of the repository at `path` to the store.
+    pub fn remove_repository(&mut self, path: &RelPath) -> Result<()> {
+        let (git_dir, kept) = (path.join(".git"), self.original.storage.kept());
+        let place = aside_path(&kept.join(&self.journal.session), &git_dir);
+        let inside = place.strip_prefix(&kept).unwrap_or(&place);
+        self.journal
+            .record(Entry::Removal(path.clone(), inside.into()))?;
+        Ok(move_out(&*self.original.tree, &git_dir, &place)?)
     }
 
     /// Makes an empty repository for one that an agent made.

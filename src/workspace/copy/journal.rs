@@ -52,7 +52,9 @@ impl Journal {
             log,
             storage: storage.clone(),
         };
-        entries.into_iter().for_each(|entry| journal.absorb(entry));
+        for entry in entries {
+            journal.absorb(entry);
+        }
         Ok(journal)
     }
 

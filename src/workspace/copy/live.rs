@@ -274,9 +274,9 @@ impl<'a> Loop<'a> {
                 &[Side::Copy]
             };
             if self.carries() {
-                sides
-                    .iter()
-                    .for_each(|side| self.synchroniser.look_at(*side));
+                for side in sides {
+                    self.synchroniser.look_at(*side);
+                }
             }
             self.want_round(Duration::ZERO);
             self.run_round();

@@ -270,7 +270,7 @@ fn migrate_git(
         .tips
         .extend(repository.refs()?.into_values().flatten());
     roots.blobs = &roots.blobs - &super::git::history::missing(&host.git, &roots.blobs)?;
-    history.receive(&host, &roots, &Default::default())?;
+    history.receive(&host, &roots, &std::collections::BTreeSet::new())?;
     let files = inspect::files(&history.git, state.commit()).unwrap_or_default();
     state.index = Arc::new(
         files

@@ -136,11 +136,13 @@ pub(super) fn has_own_work(copy: &WorkspaceCopy) -> bool {
 /// Saves the list for later launches. The first time, it returns a line that names them.
 pub fn note_kept_out(storage: &Storage, paths: &[RelPath]) -> Result<Option<String>> {
     let file = storage.dir.join(KEPT_OUT);
-    let (is_first, names) = (
-        !file.exists(),
-        Vec::from_iter(paths.iter().take(40).map(ToString::to_string)),
-    );
-    if is_first || kept_out(storage) != Vec::from_iter(names.iter().map(PathBuf::from)) {
+    let is_first = !file.exists();
+    let names: Vec<PathBuf> = paths
+        .iter()
+        .take(40)
+        .map(|it| it.to_string().into())
+        .collect();
+    if is_first || kept_out(storage) != names {
         store::write_json(&file, &names)?;
     }
     Ok((is_first && !paths.is_empty()).then(|| {
@@ -167,9 +169,10 @@ fn recover(original: &Original) -> Result<Vec<String>> {
         }
         if copy.record.status == Status::Filling {
             // It may have half-written files, which nobody should take for an agent's.
-            match copy.record.own.is_empty() {
-                true => copy.remove()?,
-                false => copy.set_status(Status::Idle)?,
+            if copy.record.own.is_empty() {
+                copy.remove()?
+            } else {
+                copy.set_status(Status::Idle)?
             }
             continue;
         }
@@ -213,23 +216,24 @@ pub fn discard(original: Option<Original>, copy: &WorkspaceCopy) -> Result<()> {
             .hint(format!("let it finish, or end it with `ramekin stop {id}`")));
     }
     store::remove_tree(&copy.caches())?;
-    let is_wanted = has_own_work(&copy) && !copy.record.isolated
-        || !WorkspaceCopy::all(&copy.storage())
-            .0
-            .iter()
-            .any(|it| it.record.status == Status::Idle);
-    match original
+    let has_earlier_work = has_own_work(&copy) && !copy.record.isolated;
+    let (siblings, _) = WorkspaceCopy::all(&copy.storage());
+    let is_wanted = has_earlier_work || siblings.iter().all(|it| it.record.status != Status::Idle);
+    let opened = original
         .filter(|_| is_wanted)
-        .map(|it| clear(it, copy.clone()))
-    {
+        .and_then(|it| Synchroniser::open(it, copy.clone()).ok());
+    match opened.map(clear) {
         Some(Ok(())) => Ok(()),
+        Some(Err(error)) if has_earlier_work => Err(error.hint(format!(
+            "the copy also has files of earlier sessions; take those from {0}/tree, then delete {0}",
+            copy.dir.display()
+        ))),
         _ => copy.remove(),
     }
 }
 
 /// Removes what the session changed, so that the next launch only has to fill the gaps.
-fn clear(original: Original, copy: WorkspaceCopy) -> Result<()> {
-    let mut synchroniser = Synchroniser::open(original, copy)?;
+fn clear(mut synchroniser: Synchroniser) -> Result<()> {
     let work = synchroniser.survey(false)?;
     if let Some((_, cause)) = synchroniser.report.stuck.pop_first() {
         return Err(cause.into());

@@ -28,9 +28,9 @@ pub fn from_sibling(copy: &WorkspaceCopy, siblings: &[WorkspaceCopy]) -> Result<
         own.filter(is_dependency).collect::<Vec<_>>()
     };
     let is_accepted = |it: &&WorkspaceCopy| match it.record.status {
-        Status::Idle | Status::Applied => true,
+        Status::Idle => true,
         Status::Open => !it.record.isolated,
-        Status::Filling | Status::Waiting => false,
+        Status::Filling | Status::Waiting | Status::Applied => false,
     };
     let mut accepted = siblings.iter().rev().filter(is_accepted);
     let Some(sibling) = accepted.find(|it| !dependencies(it).is_empty()) else {

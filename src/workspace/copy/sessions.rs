@@ -150,17 +150,18 @@ fn follow_move(host: &Host, store: &Store, here: &Workspace, typed: Option<&str>
         let (new, _turn) = (&original.storage, storage.lock_pool()?);
         new.set_root(&original.root)?;
         original.contents.adopt(&Contents::new(&storage))?;
-        for dir in [new.copies(), new.journals()] {
-            fs_err::create_dir_all(dir)?;
+        fs_err::create_dir_all(new.copies())?;
+        for (from, to) in [
+            (storage.journals(), new.journals()),
+            (storage.kept(), new.kept()),
+        ] {
+            fs_err::create_dir_all(&to)?;
+            for entry in paths::children(&from) {
+                fs_err::rename(&entry, to.join(entry.file_name().unwrap_or_default()))?;
+            }
         }
-        for journal in paths::children(&storage.journals()) {
-            fs_err::rename(
-                &journal,
-                new.journals().join(journal.file_name().unwrap_or_default()),
-            )?;
-        }
-        // What agents did to the ignore files still holds.
-        for name in ["ignored.json"]
+        // What agents did to the ignore files and the masks still holds.
+        for name in ["ignored.json", "masked.json"]
             .iter()
             .filter(|it| !new.dir.join(it).exists())
         {

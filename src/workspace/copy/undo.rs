@@ -9,12 +9,11 @@ use super::{
     Journal, Original, RelPath, Version,
     baseline::Baseline,
     changes,
-    contents::move_out,
     diff::recall_recorded,
     files::{
         decide::merge_mode,
         merge::merge,
-        write::{Keep, Source, Write, aside_path},
+        write::{Keep, Source, Write},
     },
     git::{
         HostRepository,
@@ -25,7 +24,7 @@ use super::{
     journal::{Entry, GitStep, Step},
     rules::Remembered,
     tree::Stat,
-    version::{HashKind, Id, TEXT_LIMIT, blob_id, file_only},
+    version::{HashKind, Id, Known, TEXT_LIMIT, blob_id, file_only},
 };
 use crate::{
     error::{Kind, Result},
@@ -119,7 +118,7 @@ impl Undo {
                 }
                 _ => Some(Source::Contents),
             };
-            match before.and_then(|new| Some((new, source(new)?))) {
+            match before.and_then(|Known(new)| Some((new, source(new)?))) {
                 Some((new, _)) if new == now => {}
                 Some((new, source)) => undo.writes.push(Write {
                     path: path.clone(),
@@ -172,10 +171,11 @@ impl Undo {
             }
         }
         let is_free = |(path, _): &&(RelPath, _)| {
-            original
-                .tree
-                .stat(&path.join(".git"))
-                .is_ok_and(|it| it.is_none())
+            !journal.repositories.contains(path)
+                && original
+                    .tree
+                    .stat(&path.join(".git"))
+                    .is_ok_and(|it| it.is_none())
         };
         self.removed = journal.removals.iter().filter(is_free).cloned().collect();
         Ok(())
@@ -248,22 +248,15 @@ impl Undo {
             journal: &mut journal,
             remembered: &mut remembered,
         };
-        for (path, ..) in &self.repositories {
-            if original.tree.stat(&path.join(".git/index.lock"))?.is_some() {
+        for (path, repository, ..) in &self.repositories {
+            if repository.is_index_locked() {
                 return Err(Kind::Conflict
                     .error(format!("git is at work in {path}"))
                     .hint("let it finish, then undo again"));
             }
         }
         for path in &self.made {
-            let (git_dir, kept) = (path.join(".git"), original.storage.kept().join(session));
-            let place = aside_path(&kept, &git_dir);
-            let inside = place.strip_prefix(&kept).unwrap_or(&place);
-            writer.journal.record(Entry::Removal(
-                path.clone(),
-                RelPath::from(session).join(RelPath::from(inside)),
-            ))?;
-            move_out(&*original.tree, &git_dir, &place)?;
+            writer.remove_repository(path)?;
         }
         let ids = self
             .writes
@@ -307,7 +300,7 @@ pub(super) fn take_back(
     steps: &[Step],
     mut now: Option<Version>,
     texts: &mut HashMap<Id, Vec<u8>>,
-) -> Result<Option<Option<Version>>> {
+) -> Result<Option<Known>> {
     for (before, after) in steps.iter().rev().copied() {
         now = match (before, after, now) {
             _ if now == after || now == before => before,
@@ -340,7 +333,7 @@ pub(super) fn take_back(
             _ => return Ok(None),
         };
     }
-    Ok(Some(now))
+    Ok(Some(Known(now)))
 }
 
 /// Returns the refs that the user has moved since.

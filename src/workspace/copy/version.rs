@@ -126,3 +126,7 @@ pub fn changed() -> io::Error {
 pub fn parse_id(text: &[u8]) -> Option<Id> {
     Id::from_hex(text.trim_ascii()).ok()
 }
+
+/// What is known to be at a path, which may be nothing.
+#[derive(Clone, Copy)]
+pub struct Known(pub Option<Version>);

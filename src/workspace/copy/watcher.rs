@@ -10,7 +10,7 @@ use notify::{
     event::{CreateKind, ModifyKind},
 };
 
-/// inotify watches one directory at a time, so ignored ones cost nothing. FSEvents takes whole trees.
+/// inotify watches one directory at a time, so ignored ones cost nothing. `FSEvents` takes whole trees.
 const BY_DIRECTORY: bool = cfg!(target_os = "linux");
 
 /// How many watches are added before the next message is looked at.

@@ -47,7 +47,7 @@ impl Session<'_> {
         match (question, choice) {
             (FilesQuestion::Held(..) | FilesQuestion::Stopped(_), Choice::No) => {}
             (FilesQuestion::Held(_, held), _) => {
-                self.tell_copy(Command::Approve(Some(held), choice == Choice::Always))
+                self.tell_copy(Command::Approve(Some(held), choice == Choice::Always));
             }
             (FilesQuestion::Stopped(error), _) => self.stop(error),
             (FilesQuestion::Share(request), _) => {
@@ -78,7 +78,7 @@ impl Session<'_> {
         let events = self.clients.events.clone();
         self.tell_copy(command);
         self.tell_copy(Command::Flush(Box::new(move || {
-            drop(events.send(Event::Done(client)))
+            drop(events.send(Event::Done(client)));
         })));
     }
 }

@@ -255,9 +255,9 @@ impl Synchroniser {
             keep: Keep::Nothing,
             is_in_git: true,
         };
-        let writes: Vec<_> = files.iter().map(write).collect();
+        let batch: Vec<_> = files.iter().map(write).collect();
         writer
-            .stage(&writes)?
+            .stage(&batch)?
             .commit()
             .into_iter()
             .try_for_each(|it| it.map(drop))?;
@@ -280,7 +280,7 @@ impl Synchroniser {
             (true, &["--force-remove"][..]),
             (false, &["--add", "--replace"]),
         ] {
-            let paths = writes
+            let paths = batch
                 .iter()
                 .filter(|it| it.new.is_none() == is_removal)
                 .filter_map(|it| it.path.strip(&pair.path));

@@ -77,7 +77,7 @@ impl Synchroniser {
                     )));
             }
             landings.push(match self.pairs.get(&repository.path) {
-                Some(pair) => self.plan_landing(pair, repository, history, branch.as_ref())?,
+                Some(pair) => self.plan_landing(pair, repository, &history, branch.as_ref())?,
                 None => Landing::new(&repository.path, history, GitState::default(), theirs),
             });
         }
@@ -115,7 +115,7 @@ impl Synchroniser {
         &self,
         pair: &Pair,
         work: &RepositoryWork,
-        history: History,
+        history: &History,
         branch: Option<&String>,
     ) -> Result<Landing> {
         let (base, host, theirs) = (&work.base, &pair.on_host.state, &work.state.clone()?);
@@ -139,7 +139,7 @@ impl Synchroniser {
             return Ok(land(theirs));
         }
 
-        let joiner = Joiner::new(&self.original, pair, &history)?;
+        let joiner = Joiner::new(&self.original, pair, history)?;
         let (start, tip) = (base.commit(), theirs.commit());
         let is_same_line =
             theirs.head == base.head || (theirs.head.branch().or(base.head.branch())).is_none();

@@ -145,6 +145,9 @@ impl Synchroniser {
                 (false, true) => Status::Applied,
                 (false, false) => Status::Idle,
             };
+            if !is_left {
+                super::seeding::return_caches(&self.copy)?;
+            }
             self.set_released(status)?;
             applied.kept = status != Status::Idle;
         }

@@ -156,7 +156,7 @@ impl<'a> Writer<'a> {
                 let found = Version::read(self.tree, &path, &stat, self.hash).ok();
                 match found.and_then(Version::id).filter(|_| self.flush) {
                     Some(id) if name.contains(&id.to_string()) => {
-                        self.contents.take(self.tree, &path, id)?
+                        self.contents.take(self.tree, &path, id)?;
                     }
                     Some(_) if name != ".gitignore" && stat.stamp.size > 0 => {
                         move_out(self.tree, &path, &free_name(&self.aside.join(STAGING)))?;
@@ -310,12 +310,13 @@ impl Staged<'_> {
     /// Removals go first, so that a change of case, or a file that becomes a directory, finds room.
     pub fn commit(mut self) -> Vec<Outcome> {
         let is_file = |version: Option<Version>| version.and_then(Version::id).is_some();
-        self.each_file(
-            |this, index, write| match is_file(write.old) && !is_file(write.new) {
-                true => Some(this.remove(index, write)),
-                false => None,
-            },
-        );
+        self.each_file(|this, index, write| {
+            if is_file(write.old) && !is_file(write.new) {
+                Some(this.remove(index, write))
+            } else {
+                None
+            }
+        });
         let failed = self.directories();
         self.each_file(|this, index, write| {
             let blocked = (!failed.is_empty()
@@ -518,7 +519,7 @@ fn free_name(wanted: &Path) -> PathBuf {
     let mut number = 1;
     while fs_err::symlink_metadata(&path).is_ok() {
         number += 1;
-        path = wanted.to_owned();
+        wanted.clone_into(&mut path);
         path.as_mut_os_string().push(format!(".{number}"));
     }
     path

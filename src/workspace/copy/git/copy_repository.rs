@@ -331,9 +331,10 @@ impl CopyRepository {
             .transpose()?;
         let moves = delta.head.is_some() || !delta.refs.is_empty() || encoded.is_some();
         // With these two, no commit or checkout is half done, and none can start.
-        let locks = match moves {
-            true => Some((self.index.lock(&dir, &index_name)?, dir.lock("HEAD")?)),
-            false => None,
+        let locks = if moves {
+            Some((self.index.lock(&dir, &index_name)?, dir.lock("HEAD")?))
+        } else {
+            None
         };
         let mut refs = delta.refs.clone();
         if let Some((old, new)) = &delta.stash {
@@ -357,7 +358,7 @@ impl CopyRepository {
         let settings = upstreams
             .flat_map(|(branch, (_, it))| settings::upstream_settings(branch, it.as_ref()));
         self.write_settings(
-            settings
+            &settings
                 .map(|(key, value)| (key, Vec::from_iter(value)))
                 .collect(),
         )?;
@@ -370,7 +371,7 @@ impl CopyRepository {
             encoded.map(|it| it.commit(index_lock)).transpose()?;
             match delta.head.as_ref().map(|(_, head)| head) {
                 Some(Head::Branch(name)) => {
-                    head_lock.commit(format!("ref: {name}\n").as_bytes())?
+                    head_lock.commit(format!("ref: {name}\n").as_bytes())?;
                 }
                 Some(Head::Detached(id)) => head_lock.commit(format!("{id}\n").as_bytes())?,
                 None => {}
@@ -446,7 +447,7 @@ impl CopyRepository {
     }
 
     /// Gives each key these values, and leaves the others as the agent has them.
-    fn write_settings(&mut self, values: BTreeMap<String, Vec<String>>) -> Result<()> {
+    fn write_settings(&mut self, values: &BTreeMap<String, Vec<String>>) -> Result<()> {
         if values.is_empty() {
             return Ok(());
         }
@@ -454,7 +455,7 @@ impl CopyRepository {
         let lock = dir.lock("config")?;
         let mut settings = self.settings()?.to_vec();
         settings.retain(|entry| !values.contains_key(&entry.key));
-        for (key, values) in &values {
+        for (key, values) in values {
             settings.extend(values.iter().map(|value| Entry::new(key, value)));
         }
         self.config = (git_config::render(&settings).into(), settings);
@@ -465,7 +466,7 @@ impl CopyRepository {
     pub fn write_inbound(&mut self, old: &Inbound, new: &Inbound) -> Result<()> {
         let settings = changes::between(&old.settings, &new.settings).into_iter();
         self.write_settings(
-            settings
+            &settings
                 .map(|(key, (_, values))| (key, values.unwrap_or_default()))
                 .collect(),
         )?;

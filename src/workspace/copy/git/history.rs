@@ -350,8 +350,10 @@ pub fn list(git: &Git, tips: &BTreeSet<Id>, known: &BTreeSet<Id>) -> Result<Vec<
     git.feed(arguments, (lines(&tips) + &negated(known)).as_bytes())
 }
 
-/// The kind and size of each object, if it is there.
-pub fn describe(git: &Git, ids: &BTreeSet<Id>) -> Result<Vec<(Id, Option<(String, u64)>)>> {
+/// An object's kind and size, if it is there.
+type Description = Option<(String, u64)>;
+
+fn describe(git: &Git, ids: &BTreeSet<Id>) -> Result<Vec<(Id, Description)>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }

@@ -214,12 +214,13 @@ impl HostRepository {
             common_dir,
             ..
         } = &self.layout;
-        let parts = match git_dir == common_dir {
-            true => vec![(&self.own, git_dir, [&own[..], &common].concat())],
-            false => vec![
+        let parts = if git_dir == common_dir {
+            vec![(&self.own, git_dir, [&own[..], &common].concat())]
+        } else {
+            vec![
                 (&self.own, git_dir, own.into()),
                 (&self.common, common_dir, common.into()),
-            ],
+            ]
         };
         for (dir, path, names) in parts {
             dir.fingerprint(&names, &mut print);
@@ -253,7 +254,7 @@ impl HostRepository {
             .chain(included)
             .chain(own)
             .chain([self.excludes_file()]);
-        Vec::from_iter(BTreeSet::from_iter(files))
+        files.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn excludes_file(&self) -> PathBuf {
@@ -293,7 +294,7 @@ impl HostRepository {
                     .contains(&dir.as_ref())
         };
         let own: Vec<_> = self.settings.iter().filter(is_own).cloned().collect();
-        let is_on = |key| git_config::last(&self.settings, key).is_some_and(Entry::is_true);
+        let enabled = |key| git_config::last(&self.settings, key).is_some_and(Entry::is_true);
         let hooks_path =
             git_config::last(&self.settings, "core.hookspath").filter(|it| !it.value.is_empty());
         let remotes = self
@@ -313,7 +314,7 @@ impl HostRepository {
             is_partial: own
                 .iter()
                 .any(|it| it.is("*.promisor extensions.partialclone")),
-            is_sparse: is_on("core.sparsecheckout"),
+            is_sparse: enabled("core.sparsecheckout"),
             ..HostState::default()
         };
         host.inbound.settings = settings::inward(&own);

@@ -70,9 +70,10 @@ impl IndexFile {
         let entries = entries(&raw)?;
         *self = Self {
             // With the same map, a comparison takes no time.
-            entries: match *self.entries == entries {
-                true => self.entries.clone(),
-                false => Arc::new(entries),
+            entries: if *self.entries == entries {
+                self.entries.clone()
+            } else {
+                Arc::new(entries)
             },
             is_sparse: raw.entries().iter().any(|it| it.mode.is_sparse()),
             stamp,
@@ -136,7 +137,7 @@ impl IndexFile {
                     for (blob, stage) in blobs.iter().zip([Stage::Base, Stage::Ours, Stage::Theirs])
                     {
                         blob.inspect(|it| {
-                            push(entry::Stat::default(), *it, Flags::from_stage(stage))
+                            push(entry::Stat::default(), *it, Flags::from_stage(stage));
                         });
                     }
                 }

@@ -100,11 +100,9 @@ fn log(
     while let Some(item) = items.next().map(<[u8]>::trim_ascii_start) {
         if item.starts_with(b":") {
             let change = parse_change(item, items.next().unwrap_or_default());
-            commits
-                .last_mut()
-                .into_iter()
-                .zip(change)
-                .for_each(|(it, change)| it.changes.push(change));
+            if let Some(commit) = commits.last_mut() {
+                commit.changes.push(change);
+            }
         } else if let Some((ids, subject)) = item.split_once_str("\t") {
             let mut ids = ids.split_str(" ").filter_map(parse_id);
             commits.extend(ids.next().map(|id| Commit {
@@ -125,23 +123,23 @@ pub fn differences(git: &Git, from: Option<Id>, to: Id) -> Result<Vec<FileChange
     let items: Vec<_> = fields(&output).collect();
     Ok(items
         .chunks_exact(2)
-        .filter_map(|pair| parse_change(pair[0], pair[1]))
+        .map(|pair| parse_change(pair[0], pair[1]))
         .collect())
 }
 
 /// `:MODE MODE ID ID STATUS`, with one more colon, mode and id for each further parent.
-fn parse_change(item: &[u8], path: &[u8]) -> Option<FileChange> {
+fn parse_change(item: &[u8], path: &[u8]) -> FileChange {
     let parents = item.iter().take_while(|byte| **byte == b':').count();
     let words: Vec<_> = item[parents..].split_str(" ").collect();
     let blob = |at: usize| {
         let mode = u32::from_str_radix(words.get(at)?.to_str().ok()?, 8).ok()?;
         Some((mode, parse_id(words.get(at + parents + 1)?)?)).filter(|_| mode != 0)
     };
-    Some(FileChange {
+    FileChange {
         path: RelPath::new(path),
         before: blob(0),
         after: blob(parents),
-    })
+    }
 }
 
 /// Every file of a commit.

@@ -8,12 +8,12 @@ use crate::workspace::{
     names,
 };
 
-/// The names in use. git keeps refs as files, so `a` blocks `a/b`, and on a Mac it blocks `A` too.
-pub struct RefNames(BTreeMap<RelPath, ()>);
+/// The names in use, by their folded form. git keeps refs as files, so `a` blocks `a/b`, and on a Mac it blocks `A` too.
+pub struct RefNames(BTreeMap<RelPath, String>);
 
 impl RefNames {
     pub fn new<'a>(names: impl Iterator<Item = &'a String>) -> Self {
-        Self(names.map(|name| (key(name), ())).collect())
+        Self(names.map(|name| (key(name), name.clone())).collect())
     }
 
     pub fn block(&self, name: &str) -> bool {
@@ -26,7 +26,7 @@ impl RefNames {
     /// Sets or deletes a ref in `refs`, whose names these are.
     pub fn set(&mut self, refs: &mut BTreeMap<String, Id>, name: &str, id: Option<Id>) {
         changes::set(refs, &name.into(), id);
-        changes::set(&mut self.0, &key(name), id.map(drop));
+        changes::set(&mut self.0, &key(name), id.map(|_| name.into()));
     }
 
     /// Adds `id` to `refs` as `ramekin/SESSION/NAME`, or a name like it, and returns the full name.

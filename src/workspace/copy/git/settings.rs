@@ -51,9 +51,10 @@ pub fn upstreams(own: &[Entry]) -> BTreeMap<String, (String, String)> {
     for entry in git_config::for_container(own) {
         if let Some(branch) = upstream_of(&entry) {
             let upstream = upstreams.entry(branch.into()).or_default();
-            match entry.is("*.remote") {
-                true => upstream.0 = entry.value,
-                false => upstream.1 = entry.value,
+            if entry.is("*.remote") {
+                upstream.0 = entry.value
+            } else {
+                upstream.1 = entry.value
             }
         }
     }

@@ -9,19 +9,12 @@ use crate::workspace::{
 
 /// In any directory, with all that is below them. Each one is an interruption, so tools that ask
 /// before they run a changed file, as direnv and mise do, are not here.
-const NAMES: [&str; 31] = [
+const NAMES: [&str; 24] = [
     ".ramekin",
     // Hook managers.
     ".husky",
     ".githooks",
-    ".lefthook",
     ".pre-commit-config.yaml",
-    "lefthook.yml",
-    "lefthook.yaml",
-    "lefthook.toml",
-    "lefthook.json",
-    ".lefthook.yml",
-    "lefthook-local.yml",
     // Editors' tasks, and settings that name programs.
     ".vscode/tasks.json",
     ".vscode/settings.json",
@@ -95,6 +88,7 @@ impl HeldPaths {
         let starts = path.match_indices('/').map(|(at, _)| at + 1).chain([0]);
         let mut tails = starts.map(|at| &path[at..]);
         tails.any(|tail| NAMES.iter().any(|name| overlaps(name, tail)))
+            || path.split('/').any(names::is_lefthook)
             || path.ends_with(".code-workspace")
             || self.paths.iter().any(|held| overlaps(held, &path))
             || (self.hooks_in_root && HOOK_STARTS.iter().any(|it| path.starts_with(it)))
@@ -112,6 +106,7 @@ mod tests {
             ".HUSKY/pre-commit",
             "web/.vscode/tasks.json",
             ".claude",
+            ".config/lefthook-local.toml",
             "a.code-workspace",
         ] {
             assert!(held.includes(&path.into()), "{path}");

@@ -115,8 +115,10 @@ pub struct Rules {
     writable: Option<Paths>,
     /// Each ignore file as it last was, with the patterns that a checkout took from it. Those hold for
     /// the rest of the session, so that an old branch does not send secrets in and `node_modules` out.
-    seen: Mutex<HashMap<(Side, RelPath), (Vec<u8>, BTreeSet<String>)>>,
+    seen: Mutex<HashMap<(Side, RelPath), SeenIgnores>>,
 }
+
+type SeenIgnores = (Vec<u8>, BTreeSet<String>);
 
 /// The rules as they stand in one directory.
 #[derive(Clone)]
@@ -335,9 +337,12 @@ impl<'a> Place<'a> {
         let Sides { host, copy } = texts;
         if restored.is_some() || !host.is_empty() || !copy.is_empty() {
             let layer = Layer::new(dir, &host);
-            let other = |text: &[u8]| match text == host {
-                true => layer.clone(),
-                false => Layer::new(dir, text),
+            let other = |text: &[u8]| {
+                if text == host {
+                    layer.clone()
+                } else {
+                    Layer::new(dir, text)
+                }
             };
             place.stacks.copy.push(other(&copy));
             place.users.push(other(restored.as_ref().unwrap_or(&host)));

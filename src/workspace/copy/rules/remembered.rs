@@ -56,7 +56,7 @@ impl Remembered {
         change(&mut new);
         let dir = &original.storage.dir;
         if new.tracked != self.tracked {
-            let paths = Vec::from_iter(new.tracked.iter().map(|it| it.to_string_lossy()));
+            let paths: Vec<_> = new.tracked.iter().map(|it| it.to_string_lossy()).collect();
             store::write_durable(&dir.join(TRACKED_RECORD), serde_json::to_vec(&paths)?)?;
             self.tracked.clone_from(&new.tracked);
         }

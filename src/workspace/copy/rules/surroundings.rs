@@ -84,7 +84,9 @@ impl Surroundings {
         if from_top.ignores(&inside, true, self.case) {
             return None;
         }
-        layers.into_iter().for_each(|layer| self.stack.push(layer));
+        for layer in layers {
+            self.stack.push(layer);
+        }
         let entries = host.state.index.iter();
         let index =
             entries.filter_map(|(path, it)| Some((RelPath::new(path.strip(&inside)?), it.clone())));

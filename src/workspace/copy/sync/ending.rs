@@ -27,12 +27,16 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Whether a package manager or a build can make `path` again.
 pub fn is_dependency(path: &RelPath) -> bool {
-    let mut parts = path.bytes().split(|byte| *byte == b'/');
-    parts.any(|part| {
+    let is_named = |name: &[u8]| {
         names::DEPENDENCY_DIRECTORIES
             .iter()
-            .any(|it| it.as_bytes() == part)
-    }) || names::is_editor_file(path.as_path())
+            .any(|it| it.as_bytes() == name)
+    };
+    // Where git does not ignore the whole of it, a directory called `target` may be anything.
+    let mut above = path.ancestors().map(RelPath::new);
+    is_named(path.name())
+        || above.any(|it| is_named(it.name()) && it.name() != b"target")
+        || names::is_editor_file(path.as_path())
 }
 
 impl Synchroniser {
@@ -70,12 +74,12 @@ impl Synchroniser {
         loop {
             self.look_at(Side::Copy);
             let next = self.round(Pace::Now)?;
-            if self.park_detached()? {
+            if self.park_detached() {
                 continue;
             }
             match next {
                 Next::Again(pause) if self.report.has_pending && Instant::now() < deadline => {
-                    thread::sleep(pause)
+                    thread::sleep(pause);
                 }
                 _ => return Ok(()),
             }
@@ -83,7 +87,7 @@ impl Synchroniser {
     }
 
     /// Gives a branch to each commit that only a reflog knows. Returns whether there was any.
-    fn park_detached(&mut self) -> Result<bool> {
+    fn park_detached(&mut self) -> bool {
         let mut has_parked = false;
         for (path, agreed) in self.baseline.repositories().clone() {
             let Some(mut copy) = self.pairs.get_mut(&path).and_then(|it| it.copy.take()) else {
@@ -118,7 +122,7 @@ impl Synchroniser {
                 .entry(path)
                 .and_modify(|pair| pair.copy = Some(copy));
         }
-        Ok(has_parked)
+        has_parked
     }
 
     /// What an earlier session left in the copy that was in the way of the workspace's files.
@@ -249,7 +253,7 @@ impl Synchroniser {
     }
 
     pub(in super::super) fn set_released(&mut self, status: Status) -> Result<()> {
-        if status != Status::Waiting {
+        if status == Status::Idle {
             seeding::return_caches(&self.copy)?;
         }
         let own = self

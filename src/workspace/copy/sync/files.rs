@@ -42,12 +42,12 @@ impl Filling<'_> {
 
 impl Synchroniser {
     /// Returns whether the copy is left with files that the host lacks.
-    pub(super) fn carry_files(&mut self, scan: Scan, mut actions: Vec<Action>) -> Result<bool> {
+    pub(super) fn carry_files(&mut self, scan: &Scan, mut actions: Vec<Action>) -> Result<bool> {
         let Scan {
             observed,
             directories,
             ..
-        } = &scan;
+        } = scan;
         let listed: BTreeSet<_> = directories.host.iter().chain(&directories.copy).collect();
         self.holds
             .files
@@ -55,7 +55,7 @@ impl Synchroniser {
         self.report
             .stuck
             .retain(|path, _| !listed.contains(&path.parent()));
-        self.note_unread(&scan);
+        self.note_unread(scan);
         self.hold_files(observed, &mut actions)?;
         let mut is_pending = self.write_copy(observed, &actions, Filling::RUNNING)?;
 
@@ -64,10 +64,10 @@ impl Synchroniser {
             .zip(&actions)
             .filter(|(_, it)| **it == Action::ToHost);
         let outgoing: Vec<_> = outgoing.map(|(it, _)| it).collect();
-        let mut writes: Vec<_> = outgoing.iter().map(|it| self.write_to_host(it)).collect();
+        let mut batch: Vec<_> = outgoing.iter().map(|it| self.write_to_host(it)).collect();
         let hash = self.baseline.hash();
         let (mut writer, _, tree) = self.host_writer();
-        let outcomes = writer.files(tree, hash, &mut writes, false)?;
+        let outcomes = writer.files(tree, hash, &mut batch, false)?;
         if outgoing
             .iter()
             .any(|it| it.path.folded() == ".ramekin/config.kdl" && !self.is_approved(it))
@@ -82,7 +82,7 @@ impl Synchroniser {
         is_pending |= left
             .into_iter()
             .any(|(it, _)| it.is_pending() && !it.user_changed());
-        self.note_own(&scan);
+        self.note_own(scan);
         Ok(is_pending || !scan.busy.is_empty() || !self.holds.files.is_empty())
     }
 
@@ -307,7 +307,7 @@ impl Synchroniser {
                 Action::Merge | Action::Overrule => write.keep = Keep::Aside,
                 // A directory of the agent's ignored files may be in the way.
                 _ if it.now.copy == Some(Version::Directory) => write.keep = Keep::Aside,
-                _ => {}
+                Action::ToCopy => {}
             }
             written.push(it);
             writes.push(write);
@@ -315,7 +315,7 @@ impl Synchroniser {
         self.baseline.update(Update::Files(agreed))?;
 
         let is_pinned = |path: &RelPath| self.rules.is_pinned(path);
-        let writer = Writer {
+        let into_copy = Writer {
             is_private: filling.is_private,
             keeps_times: filling.keeps_times,
             progress: filling.progress,
@@ -328,7 +328,7 @@ impl Synchroniser {
                 self.aside(),
             )
         };
-        let outcomes = writer.stage(&writes)?.commit();
+        let outcomes = into_copy.stage(&writes)?.commit();
         for (write, _) in writes
             .iter()
             .zip(&outcomes)

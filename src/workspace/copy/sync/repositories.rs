@@ -319,7 +319,7 @@ impl Synchroniser {
                 && self.tree.stat(&dot_git)?.is_none()
                 && pair.host.read()?.state == agreed.state
             {
-                self.original.tree.remove_all(&dot_git)?;
+                self.host_writer().0.remove_repository(&path)?;
             } else {
                 continue;
             }

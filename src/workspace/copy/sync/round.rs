@@ -103,7 +103,7 @@ impl Synchroniser {
 
         let looked_at = std::mem::take(&mut self.dirty);
         self.redirty_deferred();
-        let carried = self.carry_files(scan, actions);
+        let carried = self.carry_files(&scan, actions);
         if carried.is_err() {
             self.dirty.extend(looked_at);
         }

@@ -318,12 +318,12 @@ pub fn staged_changes(delta: &Delta) -> Vec<FileChange> {
                 path: path.clone(),
                 before,
                 after,
-            })
+            });
         };
         match after {
             None => add(None),
             Some(Staged::Intended(mode)) => {
-                add(Some((*mode, Id::empty_blob(gix_hash::Kind::Sha1))))
+                add(Some((*mode, Id::empty_blob(gix_hash::Kind::Sha1))));
             }
             Some(entry) => entry.blobs().map(Some).for_each(add),
         }

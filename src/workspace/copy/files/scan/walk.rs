@@ -1,135 +1,41 @@
-//! Looking at both sides. A name is only ever taken from a side's own listing, so no spelling that
-//! an agent chooses can lead to another file on a host that ignores case.
+//! Going through both trees together, and working out which way each path may cross.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io,
     sync::atomic::{AtomicU64, Ordering},
 };
 
 use rayon::prelude::*;
 
-use super::decide::Observed;
+use super::{
+    Discovered, MAX_BYTES, MAX_FILES, Scan, Scanner, Unknown,
+    candidate::{Entry, is_unchanged},
+};
 use crate::workspace::{
     copy::{
         RelPath, Side, Sides, Version,
-        baseline::{Agreed, Baseline},
-        path::below,
-        rules::{Access, IGNORE_FILE, Place, Rules, read_ignores},
-        tree::{self, FileKind, Stat, Tree},
-        version::HashKind,
+        git::state::Staged,
+        rules::{Access, IGNORE_FILE, Place, read_ignores},
+        tree::{FileKind, Stat},
+        version::Known,
     },
     names, paths,
 };
 
-/// The most that may cross. Past it, a copy costs more time and space than it is worth.
-pub const MAX_FILES: u64 = 500_000;
-pub const MAX_BYTES: u64 = 20 << 30;
-
 /// Deeper than any project, and shallow enough for the stack.
 const MAX_DEPTH: usize = 100;
 
-/// The directories to look at, each with whether to look at all below it too.
-#[derive(Clone, Debug, Default)]
-pub struct Dirty(BTreeMap<RelPath, bool>);
-
-impl Dirty {
-    pub fn everything() -> Self {
-        Self([(RelPath::default(), true)].into())
-    }
-
-    pub fn add(&mut self, dir: RelPath, recursive: bool) {
-        *self.0.entry(dir).or_default() |= recursive;
-    }
-
-    pub fn extend(&mut self, other: Self) {
-        (other.0.into_iter()).for_each(|(dir, recursive)| self.add(dir, recursive));
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    fn reaches(&self, dir: &RelPath) -> bool {
-        self.0.contains_key(dir) || below(&self.0, dir.bytes()).next().is_some()
-    }
-
-    /// Where one side differs from the baseline. This is half the work of a scan of both.
-    pub fn find(tree: &dyn Tree, side: Side, baseline: &Baseline) -> Self {
-        let differs = |dir: &RelPath| {
-            let agreed = baseline.listing(dir.bytes());
-            let is_same = |(name, stat): &(Vec<u8>, Stat)| {
-                let agreed = agreed.and_then(|it| it.get(&name[..]));
-                agreed.is_some_and(|it| is_unchanged(it, side, stat))
-            };
-            !tree.list(dir).is_ok_and(|entries| {
-                entries.len() == agreed.map_or(0, BTreeMap::len) && entries.iter().all(is_same)
-            })
-        };
-        let changed = baseline.directories().into_par_iter().filter(differs);
-        Self(changed.map(|dir| (dir, false)).collect())
-    }
-}
-
-fn is_unchanged(agreed: &Agreed, side: Side, stat: &Stat) -> bool {
-    match agreed.version {
-        Version::Directory => stat.is_dir(),
-        _ => agreed.stamps[side] == Some(stat.stamp),
-    }
-}
-
-#[derive(Default)]
-pub struct Scan {
-    /// Sorted by path.
-    pub observed: Vec<Observed>,
-    /// Directories with a `.git` that the scan was not told about. It did not look inside them.
-    pub repositories: Vec<Discovered>,
-    /// Those that were listed.
-    pub directories: Sides<Vec<RelPath>>,
-    /// What each side has that does not cross. A directory stands for all that is in it.
-    pub staying: Sides<Vec<(RelPath, Stat)>>,
-    /// Paths that changed while they were read.
-    pub busy: Vec<RelPath>,
-    pub unreadable: Vec<(Side, RelPath, io::Error)>,
-    /// How many files and bytes cross, in each directory of the root.
-    pub sizes: BTreeMap<RelPath, (u64, u64)>,
-    pub is_too_large: bool,
-    candidates: Vec<Candidate>,
-}
-
-pub struct Discovered {
-    pub path: RelPath,
-    /// Which sides have the `.git`.
-    pub sides: Sides<bool>,
-    /// Whether one that the agent made may come out.
-    pub outward: bool,
-}
-
-/// A path whose stamps are not as agreed.
-struct Candidate {
-    observed: Observed,
-    agreed: Option<Agreed>,
-    /// The sides whose version is still to be read.
-    unread: Sides<Option<Stat>>,
-    /// On a side whose sparse checkout leaves the path out, the version that its index has.
-    left_out: Option<Option<Version>>,
-}
-
-/// What to do at a directory that has a `.git` and is not a known repository.
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub enum Unknown {
-    /// Its files are like any others.
-    Plain,
-    /// It is a linked worktree, and stays on its side.
-    Worktree,
-}
-
-pub struct Scanner<'a> {
-    pub trees: Sides<&'a dyn Tree>,
-    pub rules: &'a Rules,
-    pub baseline: &'a Baseline,
-    pub dirty: &'a Dirty,
-    pub unknown: &'a BTreeMap<RelPath, Unknown>,
+/// Lists what `scanner` asks for. The files are still to be read.
+pub fn walk(scanner: &Scanner<'_>) -> Scan {
+    let walk = Walk {
+        scanner,
+        files: AtomicU64::new(0),
+        bytes: AtomicU64::new(0),
+    };
+    let (above, root) = (scanner.rules.start(), RelPath::default());
+    let (mut scan, _) = walk.directory(&above, &root, Sides::each(|_| true), false, true);
+    scan.is_too_large = walk.is_too_large();
+    scan
 }
 
 struct Walk<'a> {
@@ -139,75 +45,6 @@ struct Walk<'a> {
 }
 
 type Entries = BTreeMap<RelPath, Sides<Option<Stat>>>;
-
-impl Scanner<'_> {
-    pub fn scan(&self) -> Scan {
-        let started = tree::now();
-        let walk = Walk {
-            scanner: self,
-            files: AtomicU64::new(0),
-            bytes: AtomicU64::new(0),
-        };
-        let root = RelPath::default();
-        let walked = walk.directory(
-            &self.rules.start(),
-            &root,
-            Sides::each(|_| true),
-            false,
-            true,
-        );
-        let mut scan = walked.0;
-        scan.is_too_large = walk.is_too_large();
-        if scan.is_too_large || !scan.repositories.is_empty() {
-            return scan;
-        }
-        let hash = self.baseline.hash();
-        let candidates = std::mem::take(&mut scan.candidates).into_par_iter();
-        let read: Vec<_> = candidates
-            .map(|it| it.read(&self.trees, hash, started))
-            .collect();
-        for result in read {
-            match result {
-                Ok(observed) => scan.observed.extend(observed),
-                Err((side, path, cause)) => scan.fail(side, path, cause),
-            }
-        }
-        scan.observed
-            .par_sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        scan
-    }
-}
-
-impl Scan {
-    fn fail(&mut self, side: Side, path: RelPath, cause: io::Error) {
-        use io::ErrorKind::{NotADirectory, NotFound, ResourceBusy};
-        match cause.kind() {
-            ResourceBusy | NotFound | NotADirectory => self.busy.push(path),
-            _ => self.unreadable.push((side, path, cause)),
-        }
-    }
-
-    fn append(&mut self, mut other: Self) {
-        self.candidates.append(&mut other.candidates);
-        self.repositories.append(&mut other.repositories);
-        self.busy.append(&mut other.busy);
-        self.unreadable.append(&mut other.unreadable);
-        for side in Side::BOTH {
-            self.directories[side].append(&mut other.directories[side]);
-            self.staying[side].append(&mut other.staying[side]);
-        }
-        for (top, (files, bytes)) in other.sizes {
-            let size = self.sizes.entry(top).or_default();
-            *size = (size.0 + files, size.1 + bytes);
-        }
-    }
-
-    fn stay(&mut self, path: &RelPath, stats: Sides<Option<Stat>>) {
-        for side in Side::BOTH {
-            self.staying[side].extend(stats[side].map(|stat| (path.clone(), stat)));
-        }
-    }
-}
 
 /// What a directory holds on one side.
 #[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
@@ -242,20 +79,9 @@ impl Walk<'_> {
             unknown,
         } = self.scanner;
         let mut scan = Scan::default();
-        let mut entries = Entries::new();
-        for side in Side::BOTH.into_iter().filter(|side| exists[*side]) {
-            let listing = match trees[side].list(dir) {
-                Ok(listing) => listing,
-                Err(cause) => {
-                    scan.fail(side, dir.clone(), cause);
-                    return (scan, None);
-                }
-            };
-            for (name, stat) in listing {
-                entries.entry(RelPath::new(name)).or_default()[side] = Some(stat);
-            }
-            scan.directories[side].push(dir.clone());
-        }
+        let Some(mut entries) = self.list(dir, exists, &mut scan) else {
+            return (scan, None);
+        };
         if let Some(found) = entries
             .get(&b".git"[..])
             .filter(|_| !rules.tracking.contains_key(dir))
@@ -299,7 +125,7 @@ impl Walk<'_> {
         if place.is_paused() || self.is_too_large() {
             return (scan, None);
         }
-        let recursive = recursive || dirty.0.get(dir) == Some(&true) || texts.host != texts.copy;
+        let recursive = recursive || dirty.is_recursive_at(dir) || texts.host != texts.copy;
         let reserved = repository_parts(&entries);
         may_leave &= exists.host || reserved.is_empty();
 
@@ -346,6 +172,22 @@ impl Walk<'_> {
         (scan, Some(holds))
     }
 
+    /// Both sides' names in `dir`. A failure is noted in `scan`.
+    fn list(&self, dir: &RelPath, exists: Sides<bool>, scan: &mut Scan) -> Option<Entries> {
+        let mut entries = Entries::new();
+        for side in Side::BOTH.into_iter().filter(|side| exists[*side]) {
+            let listing = self.scanner.trees[side].list(dir);
+            for (name, stat) in listing
+                .map_err(|cause| scan.fail(side, dir.clone(), cause))
+                .ok()?
+            {
+                entries.entry(RelPath::new(name)).or_default()[side] = Some(stat);
+            }
+            scan.directories[side].push(dir.clone());
+        }
+        Some(entries)
+    }
+
     /// Returns whether each side's file is one that crosses.
     fn file(&self, place: &Place<'_>, entry: Entry, scan: &mut Scan) -> Sides<bool> {
         let access = self.access(place, &entry);
@@ -380,7 +222,7 @@ impl Walk<'_> {
             // What git has is no secret.
             let staged = place
                 .staged(path, |it| &it.indexes.host)
-                .and_then(|it| it.blob());
+                .and_then(Staged::blob);
             let read = |hash| Version::read(self.scanner.trees.host, path, &stat, hash).ok();
             access.inward = access.outward
                 && staged.is_some_and(|(_, id)| read(id.kind()).and_then(Version::id) == Some(id));
@@ -404,10 +246,7 @@ impl Walk<'_> {
             baseline, dirty, ..
         } = self.scanner;
         let Entry { path, stats, .. } = &entry;
-        let is_dir = Sides::each(|side| stats[side].is_some_and(|it| it.is_dir()));
-        let is_agreed = entry
-            .agreed
-            .is_some_and(|it| it.version == Version::Directory);
+        let (is_dir, is_agreed) = (entry.is_directory(), entry.was_directory());
         let is_as_agreed = is_agreed && is_dir.host && is_dir.copy;
         if is_as_agreed && !recursive && !dirty.reaches(path) {
             return (Scan::default(), Sides::each(|_| true));
@@ -434,7 +273,21 @@ impl Walk<'_> {
         let Some(holds) = holds else {
             return (scan, Sides::each(|_| is_agreed));
         };
+        let crosses = self.directory_itself(place, entry, access, holds, &mut scan);
+        (scan, crosses)
+    }
 
+    /// Once it is known what it holds. Returns whether what each side has at its path crosses.
+    fn directory_itself(
+        &self,
+        place: &Place<'_>,
+        entry: Entry,
+        mut access: Access,
+        holds: Sides<Holds>,
+        scan: &mut Scan,
+    ) -> Sides<bool> {
+        let Entry { path, stats, .. } = &entry;
+        let (is_dir, is_agreed) = (entry.is_directory(), entry.was_directory());
         let when_empty = Sides {
             host: access.inward,
             copy: access.outward || is_agreed,
@@ -450,7 +303,7 @@ impl Walk<'_> {
             let matters = crosses[side]
                 || crosses[other]
                 || (stats[other].is_some() && (!is_dir[other] || is_agreed));
-            is_dir[side].then_some(matters.then_some(Version::Directory))
+            is_dir[side].then_some(Known(matters.then_some(Version::Directory)))
         });
         if Side::BOTH
             .into_iter()
@@ -483,7 +336,7 @@ impl Walk<'_> {
                         copy: stats.copy,
                     },
                 );
-                return (scan, Sides::default());
+                return Sides::default();
             }
             access = Access {
                 inward: file.inward || crosses.host,
@@ -508,7 +361,7 @@ impl Walk<'_> {
         if access.any() || entry.agreed.is_some() {
             scan.candidates.push(entry.candidate(place, access, known));
         }
-        (scan, crosses)
+        crosses
     }
 }
 
@@ -519,95 +372,6 @@ impl Holds {
             Some(_) if crosses => Self::Crossing,
             Some(_) => Self::Staying,
         }
-    }
-}
-
-/// One name in a directory.
-struct Entry {
-    path: RelPath,
-    stats: Sides<Option<Stat>>,
-    agreed: Option<Agreed>,
-    may_leave: bool,
-}
-
-impl Entry {
-    fn is_or_was_directory(&self) -> bool {
-        self.agreed
-            .is_some_and(|it| it.version == Version::Directory)
-            || Side::BOTH
-                .iter()
-                .any(|side| self.stats[*side].is_some_and(|it| it.is_dir()))
-    }
-
-    /// `known` are the versions that need no reading.
-    fn candidate(
-        self,
-        place: &Place<'_>,
-        access: Access,
-        known: Sides<Option<Option<Version>>>,
-    ) -> Candidate {
-        let sparse = Side::BOTH.map(|side| {
-            let staged = place.staged(&self.path, |it| &it.indexes[side]);
-            staged.filter(|it| it.marks().skip_worktree && self.stats[side].is_none())
-        });
-        let base = self.agreed.map(|it| it.version);
-        let mut now = Sides::each(|side| known[side].flatten());
-        // What the agent's sparse checkout leaves out is not deleted. The host's is followed inside.
-        if sparse[1].is_some() {
-            now.copy = base.filter(|_| self.stats.host.is_some());
-        }
-        let left_out = sparse[0].filter(|_| base.is_none());
-        Candidate {
-            unread: Sides::each(|side| self.stats[side].filter(|_| known[side].is_none())),
-            left_out: left_out.map(|it| it.blob().map(|(mode, id)| Version::from_git(mode, id))),
-            agreed: self.agreed,
-            observed: Observed {
-                path: self.path,
-                base,
-                now,
-                stamps: Sides::default(),
-                inward: access.inward,
-                outward: access.outward,
-            },
-        }
-    }
-}
-
-impl Candidate {
-    /// `None` if it turns out to be as agreed.
-    fn read(
-        self,
-        trees: &Sides<&dyn Tree>,
-        hash: HashKind,
-        started: i64,
-    ) -> Result<Option<Observed>, (Side, RelPath, io::Error)> {
-        let mut it = self.observed;
-        for side in Side::BOTH {
-            let Some(stat) = self.unread[side].filter(|stat| stat.kind != FileKind::Special) else {
-                continue;
-            };
-            let version = match self
-                .agreed
-                .filter(|agreed| is_unchanged(agreed, side, &stat))
-            {
-                Some(agreed) => {
-                    it.stamps[side] = Some(stat.stamp);
-                    Ok(agreed.version)
-                }
-                None => Version::read(trees[side], &it.path, &stat, hash),
-            };
-            it.now[side] = Some(version.map_err(|cause| (side, it.path.clone(), cause))?);
-            it.stamps[side] =
-                it.stamps[side].or(Some(stat.stamp).filter(|it| it.is_older_than(started)));
-        }
-        if let Some(staged) = self.left_out {
-            it.outward &= staged.and_then(Version::id) != it.now.copy.and_then(Version::id);
-        }
-        let is_as_agreed = it.inward
-            && !it.agent_changed()
-            && !it.user_changed()
-            && self.agreed.is_none_or(|agreed| agreed.stamps == it.stamps);
-        Ok((!is_as_agreed).then_some(it))
     }
 }
 

@@ -1,0 +1,216 @@
+//! What crosses in a live session, and what becomes of a change on both sides.
+
+use ramekin::workspace::Scope;
+
+use super::{prepared_here, session::Session, sh};
+use crate::support::TestHost;
+
+fn repository() -> TestHost {
+    prepared_here(
+        "seq 9 > a; mkdir dir; echo b > dir/b; printf '*.key\\nbuild/\\n' > .gitignore; git add .; git commit -qm Files
+        echo s3cret | tee dir/my.key > .env",
+    )
+}
+
+#[test]
+fn edits_on_both_sides_merge_and_in_a_conflict_the_users_wins() {
+    let host = repository();
+    let mut session = Session::live(&host, "one");
+    session.run("sed -i 1s/1/agent/ a; echo agent > dir/b");
+    session.outside("sed -i 9s/9/user/ a; echo user > dir/b");
+    let show = "sed -n '1p;$p' a; cat dir/b";
+    assert_eq!(session.run(show), "agent\nuser\nuser\n");
+    assert_eq!(sh(&host, show), "agent\nuser\nuser\n");
+    assert!(session.end().contains("your version stays in dir/b"));
+    assert_eq!(host.git(["status", "--short"]), " M a\n M dir/b\n?? .env");
+    assert_eq!(
+        sh(
+            &host,
+            "cat ~/.local/share/ramekin/workspaces/*/kept/one/dir/b"
+        ),
+        "agent\n"
+    );
+}
+
+#[test]
+fn an_unchanged_file_keeps_its_time_and_its_permissions() {
+    let host = repository();
+    sh(&host, "touch -d 2001-01-01 a dir/b; chmod 640 dir/b");
+    let mut session = Session::live(&host, "one");
+    session.inside("test $(date -r a +%Y) = 2001; cp a x; mv x a; echo new > x; touch -d 1999-01-01 x; mv x dir/b");
+    assert_eq!(
+        sh(
+            &host,
+            "date -r a +%Y; stat -c %a dir/b; find dir/b -mmin -5"
+        ),
+        "2001\n640\ndir/b\n"
+    );
+}
+
+#[test]
+fn no_ignore_file_index_or_commit_brings_a_secret_in_or_replaces_it() {
+    for script in [
+        ": > .gitignore",
+        "echo '!*.key' > dir/.gitignore",
+        "git rm -q .gitignore; git commit -qm x",
+        "echo agent | tee dir/my.key > .env; git add -f .env dir/my.key",
+        "echo agent | tee dir/my.key > .env; git add -f .env dir/my.key; git commit -qm x",
+        "touch dir/my.key .env; git add -fN .env dir/my.key; rm dir/my.key .env",
+        "rm -r dir",
+        "rm -r dir; ln -s /tmp dir",
+    ] {
+        let host = repository();
+        for id in ["one", "two"] {
+            let mut session = Session::live(&host, id);
+            session.inside(if id == "one" { script } else { "true" });
+            session.outside("echo s3cret > later.key");
+            assert_eq!(session.run("grep -rl s3cret . || true"), "", "{script}");
+            session.end();
+        }
+        assert_eq!(
+            sh(&host, "cat .env dir/my.key"),
+            "s3cret\ns3cret\n",
+            "{script}"
+        );
+    }
+}
+
+#[test]
+fn a_secret_that_was_once_staged_or_stashed_is_not_among_the_objects() {
+    let host = repository();
+    sh(
+        &host,
+        "git add .env; git reset -q; git stash -qa; git stash apply -q",
+    );
+    let session = Session::live(&host, "one");
+    let objects = session.run("git cat-file --batch-all-objects --batch | tr -d '\\200-\\377'");
+    assert!(objects.contains("Files") && !objects.contains("s3cret"));
+}
+
+#[test]
+fn becoming_ignored_is_no_deletion() {
+    let host = prepared_here("echo draft > notes");
+    let mut session = Session::live(&host, "one");
+    session.inside("echo notes > .gitignore");
+    session.end();
+    assert_eq!(host.read("notes"), "draft\n");
+}
+
+#[test]
+fn a_repository_made_inside_comes_out_without_its_config_or_hooks() {
+    let host = repository();
+    let mut session = Session::live(&host, "one");
+    session.inside(
+        "git init -q lib; cd lib; echo x > x; git add x; git commit -qm Lib
+        git config core.fsmonitor evil; echo evil > .git/hooks/post-checkout; cd ..
+        git init -q --bare bare; git -C bare config core.pager evil",
+    );
+    assert_eq!(
+        sh(
+            &host,
+            "git -C lib log --format=%s; git -C lib status --short; grep -rl evil lib || true; git -C bare rev-parse --is-bare-repository"
+        ),
+        "Lib\nfalse\n"
+    );
+}
+
+#[test]
+fn a_branch_that_both_sides_moved_stays_the_users_and_the_agents_is_parked() {
+    let host = repository();
+    let mut session = Session::live(&host, "one");
+    session.run("echo x > x; git add x; git commit -qm Agent");
+    session.outside("git commit -q --allow-empty -m User");
+    let show = "git log -1 --format=%s; git log -1 --format=%s ramekin/one/main";
+    assert_eq!(sh(&host, show), "User\nAgent\n");
+    assert_eq!(session.run(show), "User\nAgent\n");
+    assert!(session.end().contains("ramekin/one/main"));
+}
+
+#[test]
+fn a_deletion_of_many_branches_is_held() {
+    let host = repository();
+    sh(&host, "for n in 1 2 3 4 5 6; do git branch b$n; done");
+    let mut session = Session::live(&host, "one");
+    session.inside("git branch -qD b1 b2 b3 b4 b5 b6");
+    assert_eq!(host.git(["branch"]).lines().count(), 7);
+    session.approve();
+    assert_eq!(host.git(["branch"]), "* main");
+}
+
+#[test]
+fn what_only_the_copy_has_is_named_and_outlasts_launches_and_prune() {
+    let host = repository();
+    let mut session = Session::live(&host, "one");
+    session.inside("echo key > new.key; git switch -q --detach; git commit -q --allow-empty -m Lost; git switch -q main");
+    let tree = session.tree();
+    let told = session.end();
+    assert!(
+        told.contains("new.key") && told.contains("ramekin/one/detached"),
+        "{told}"
+    );
+    Session::live(&host, "two").end();
+    host.ramekin(["prune"]).run();
+    assert!(tree.join("new.key").exists() && !host.exists("new.key"));
+    assert_eq!(
+        host.git(["log", "-1", "--format=%s", "ramekin/one/detached"]),
+        "Lost"
+    );
+}
+
+#[test]
+fn nothing_flows_out_of_a_copy_that_was_changed_between_sessions() {
+    let host = repository();
+    let session = Session::live(&host, "one");
+    let tree = session.tree();
+    session.end();
+    host.shell("rm -r a dir; git commit -qam Emptied")
+        .dir(tree)
+        .run()
+        .success();
+    sh(&host, "git rm -q dir/b");
+    let mut session = Session::live(&host, "two");
+    assert_eq!(session.inside("ls; git log -1 --format=%s"), "a\nFiles\n");
+    assert_eq!(host.git(["status", "--short"]), "D  dir/b\n?? .env");
+}
+
+#[test]
+fn a_read_only_role_carries_out_only_its_writable_paths() {
+    let host = repository();
+    let scope = Scope {
+        writable: Some(vec!["dir".into()]),
+        ..Scope::default()
+    };
+    let mut session = Session::start(&host, "one", false, &scope);
+    session.inside("echo x | tee a > dir/b; git commit -qam Both");
+    assert_eq!(
+        sh(&host, "git status --short; git log -1 --format=%s"),
+        " M dir/b\n?? .env\nFiles\n"
+    );
+}
+
+#[test]
+fn outside_a_repository_ignore_files_and_dependency_directories_decide() {
+    let host = prepared_here(
+        "rm -rf .git; mkdir node_modules; echo '*.log' > .gitignore; touch a a.log node_modules/a",
+    );
+    let mut session = Session::live(&host, "one");
+    assert_eq!(
+        session.inside("ls; mkdir .venv; touch b b.log .venv/b"),
+        "a\n"
+    );
+    assert_eq!(
+        sh(&host, "ls -A"),
+        ".gitignore\na\na.log\nb\nnode_modules\n"
+    );
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn a_workspace_that_is_too_large_is_refused_with_its_largest_directory() {
+    let host = super::prepared("mkdir data; truncate -s 21G data/big");
+    host.session("true")
+        .run()
+        .code(2)
+        .stderr_has("data: at least 1 files")
+        .stderr_has("--direct");
+}

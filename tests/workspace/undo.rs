@@ -1,0 +1,82 @@
+//! `undo`, and `diff` of a session that has ended.
+
+use super::{contents, prepared_here, session::Session, sh, work_in_copy};
+use crate::support::TestHost;
+
+const STATE: &str = "git for-each-ref refs/heads refs/tags; git symbolic-ref HEAD; git status --short; git stash list";
+
+fn after(script: &str) -> (TestHost, impl Fn(&TestHost) -> bool + use<>) {
+    let host = prepared_here(
+        "seq 9 > a; echo b > b; git add .; git commit -qm Files; git switch -qc old; git commit -q --allow-empty -m Old
+        git switch -q main; echo stashed > b; git stash -q; echo staged > b; git add b; echo draft > c",
+    );
+    let describe = |host: &TestHost| (contents(host.workspace()), sh(host, STATE));
+    let start = describe(&host);
+    let mut session = Session::live(&host, "one");
+    session.inside(script);
+    session.end();
+    (host, move |host: &TestHost| describe(host) == start)
+}
+
+#[test]
+fn files_refs_and_uncommitted_work_come_back_and_an_undo_can_be_undone() {
+    let (host, is_at_start) = after(
+        "git reset -q --hard; git clean -qf; git branch -qD old; git stash drop -q
+        git switch -qc new; mkdir d; git mv a d; git commit -qm Moved; git tag v1",
+    );
+    let changed = (contents(host.workspace()), sh(&host, STATE));
+    sh(
+        &host,
+        "git reflog expire --expire=now --all; git gc -q --prune=now",
+    );
+    host.ramekin(["undo"]).run().code(2).stderr_has("--yes");
+    host.ramekin(["undo", "--yes"]).run().success();
+    assert!(is_at_start(&host), "{}", sh(&host, STATE));
+    sh(&host, "git fsck --no-dangling");
+    host.ramekin(["undo", "--yes"]).run().success();
+    assert_eq!((contents(host.workspace()), sh(&host, STATE)), changed);
+}
+
+#[test]
+fn the_users_later_edits_stay() {
+    let (host, _) = after("sed -i 1s/1/agent/ a; echo agent > c; touch d");
+    sh(&host, "sed -i 9s/9/user/ a; echo user > c");
+    host.ramekin(["diff", "--stat"])
+        .run()
+        .success()
+        .stdout_has("3 files changed");
+    host.ramekin(["undo", "--yes"])
+        .run()
+        .code(1)
+        .stderr_has("\n  c");
+    assert_eq!(
+        sh(&host, "sed -n '1p;$p' a; cat c; ls"),
+        "1\nuser\nuser\na\nb\nc\n"
+    );
+}
+
+#[test]
+fn named_paths_come_back_alone() {
+    let (host, _) = after("rm a c");
+    host.ramekin(["undo", "one", "b", "--yes"])
+        .run()
+        .code(2)
+        .stderr_has("did not change b");
+    host.ramekin(["undo", "c", "--yes"]).run().success();
+    assert_eq!(sh(&host, "ls"), "b\nc\n");
+}
+
+#[test]
+fn an_apply_is_undone() {
+    let (host, is_at_start) = after("true");
+    work_in_copy(
+        &host,
+        "two",
+        &[],
+        "echo more | tee -a a >> c; git commit -qm More a",
+    );
+    host.ramekin(["apply"]).run().success();
+    assert!(!is_at_start(&host));
+    host.ramekin(["undo", "--yes"]).run().success();
+    assert!(is_at_start(&host), "{}", sh(&host, STATE));
+}
