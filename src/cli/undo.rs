@@ -7,7 +7,7 @@ use crate::{
     error::{Kind, Result},
     session::Ended,
     text,
-    workspace::copy::{Journal, RelPath, sessions, tidy, undo::Undo},
+    workspace::copy::{Journal, RelPath, Storage, tidy, undo::Undo},
 };
 
 /// More than this would scroll the question's subject away.
@@ -37,11 +37,18 @@ pub fn run(
     }: Args,
 ) -> Result<u8> {
     // `ramekin undo src/main.rs` names no session.
+    let is_changed_path = |typed: &str| {
+        let latest = work::to_undo(context, None).ok()?;
+        let path = RelPath::from(&*work::relative(context, &latest.root, typed.as_ref()).ok()?);
+        let journal = Journal::open(&Storage::of(&context.store, &latest.root), &latest.id).ok()?;
+        journal
+            .files
+            .keys()
+            .any(|it| it.is_within(&path))
+            .then_some(())
+    };
     let is_id = |typed: &str| {
-        typed.bytes().all(|it| it.is_ascii_hexdigit())
-            && (!context.host.current_dir.join(typed).exists()
-                || sessions::find(&context.host, &context.store, Some(typed))
-                    .is_ok_and(|it| !it.is_empty()))
+        typed.bytes().all(|it| it.is_ascii_hexdigit()) && is_changed_path(typed).is_none()
     };
     paths.splice(
         0..0,

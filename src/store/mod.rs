@@ -60,12 +60,20 @@ impl Store {
     /// Makes the store, private to the user. Call this before writing to it.
     pub fn create(&self) -> Result<()> {
         // What an earlier format has is migrated when it is first used, by the module that reads it.
-        if optional(fs_err::read(self.format_file()))?
-            .is_none_or(|it| it != format!("{FORMAT}\n").as_bytes())
-        {
-            fs_err::create_dir_all(&self.root)?;
-            fs_err::set_permissions(&self.root, PermissionsExt::from_mode(0o700))?;
-            write_durable(&self.format_file(), format!("{FORMAT}\n"))?;
+        let (file, format) = (self.format_file(), format!("{FORMAT}\n"));
+        match optional(fs_err::read(&file))? {
+            None => {
+                fs_err::create_dir_all(&self.root)?;
+                fs_err::set_permissions(&self.root, PermissionsExt::from_mode(0o700))?;
+                write_durable(&file, format)?;
+            }
+            // In place, since `prune` must work on a full disk.
+            Some(found) if found != format.as_bytes() => {
+                let mut file = fs_err::OpenOptions::new().write(true).open(file)?;
+                std::io::Write::write_all(&mut file, format.as_bytes())?;
+                file.sync_all()?;
+            }
+            Some(_) => {}
         }
         Ok(())
     }

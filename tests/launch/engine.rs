@@ -116,10 +116,10 @@ fn a_compose_that_is_too_old_is_refused() {
 
 #[test]
 #[ignore = "needs an engine"]
-fn a_daemon_that_cannot_see_the_workspace_is_explained() {
+fn a_daemon_that_cannot_see_the_workspace_is_explained_and_a_copy_needs_no_view() {
     let host = over_ssh(TestHost::new().stand_in());
     host.mkdir("../local");
-    let script = "mount -t tmpfs none ../local && mkdir ../local/app && cd ../local/app && exec ramekin -- -c true";
+    let script = "mount -t tmpfs none ../local && mkdir ../local/app && cd ../local/app && ramekin -- -c 'touch made' && test -e made && exec ramekin --direct -- -c true";
     unavailable(with_private_mounts(&host, script))
         .stderr_has("cannot see")
         .stderr_has("[ROOT]/local/app");

@@ -15,8 +15,7 @@ fn statuses(output: &Output) -> String {
     lines.join(", ")
 }
 
-const ALL_WELL: &str =
-    "config ok, engine ok, compose ok, image ok, session ok, sharing ok, ownership ok, tunnel ok";
+const ALL_WELL: &str = "config ok, engine ok, compose ok, image ok, session ok, sharing ok, ownership ok, copy ok, tunnel ok";
 
 #[test]
 fn broken_config_and_a_missing_engine_are_both_reported_with_fixes() {
@@ -64,7 +63,10 @@ fn a_working_machine_passes_and_is_left_as_it_was() {
 fn it_works_from_the_home_directory_and_leaves_an_unapproved_project_out() {
     let host = TestHost::new().stand_in().project_config("sudo #true");
     let output = host.ramekin(["doctor", "--json"]).dir(host.home()).run();
-    assert_eq!(statuses(output.success()), ALL_WELL);
+    assert_eq!(
+        statuses(output.success()),
+        ALL_WELL.replace("copy ok", "copy skipped")
+    );
     let output = host.ramekin(["doctor"]).run();
     output
         .success()

@@ -67,6 +67,8 @@ fn in_a_vm_a_session_needs_nothing_from_outside_the_home() {
 fn a_source_that_a_vm_may_not_see_is_named_until_doctor_has_seen_it() {
     let host = TestHost::new().stand_in();
     pretend(&host, "shares_only_home", json!(true));
+    host.session("true").run().success().stderr_is("");
+    let host = host.user_config(r#"files "direct""#);
     host.session("true").run().success().stderr_is(
         "ramekin: [WORKSPACE] is outside your home directory, so Docker's VM may not see it; `ramekin doctor` finds out\n",
     );

@@ -165,8 +165,12 @@ fn a_workspace_that_is_gone_loses_its_caches_and_nothing_else() {
             .project_config("ports 39871"),
     );
     host.ramekin(["trust", "--yes"]).run().success();
-    let script = "mkdir target/deep; echo big >target/deep/file; chmod a-w target/deep; echo work >unapplied";
-    host.ramekin(["--isolate"]).script(script).run().success();
+    let script = "mkdir target/deep; echo big >target/deep/file; chmod a-w target/deep";
+    host.session(script).run().success();
+    host.ramekin(["--isolate"])
+        .script("echo work >unapplied")
+        .run()
+        .success();
     wait_until_idle(&host);
     host.write(host.store().join("logins/pi/auth.json"), "{}");
     assert!(removed(host.ramekin(["prune"])).is_empty());

@@ -37,10 +37,12 @@ fn files_belong_to_the_user(host: &TestHost) {
 }
 
 fn protections_hold(host: &TestHost) {
-    let script = "cat .env; ls private; ls /sys/class/net; grep -E 'CapEff|NoNewPrivs' /proc/self/status
-        touch .git/hooks/pre-commit 2>/dev/null || echo read-only; env | grep -e password -e real-token; true";
-    let expected = "lo\nCapEff:\t0000000000000000\nNoNewPrivs:\t1\nread-only\n";
+    let script =
+        "cat .env; ls private; ls /sys/class/net; grep -E 'CapEff|NoNewPrivs' /proc/self/status
+        touch .git/hooks/pre-commit; env | grep -e password -e real-token; true";
+    let expected = "lo\nCapEff:\t0000000000000000\nNoNewPrivs:\t1\n";
     host.session(script).run().success().stdout_is(expected);
+    assert!(!host.exists(".git/hooks/pre-commit"));
 }
 
 fn the_gateway_serves(host: &TestHost, proxy: &Proxy) {

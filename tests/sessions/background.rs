@@ -221,7 +221,8 @@ fn without_its_supervisor_a_session_has_no_network_and_is_swept() {
     let host = TestHost::new()
         .stand_in()
         .behind(&proxy)
-        .user_config("network { allow \"known.test\" }");
+        // No copy is kept in step without the supervisor.
+        .user_config("files \"direct\"; network { allow \"known.test\" }");
     let id = start(
         &host,
         "until [ -e go ]; do sleep 0.1; done; curl -sm 2 https://known.test; echo $? >status; sleep 600",

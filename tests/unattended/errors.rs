@@ -209,7 +209,7 @@ fn ctrl_c_on_a_terminal_leaves_no_container() {
 #[ignore = "needs an engine"]
 fn a_reader_that_leaves_stops_the_agent_quietly() {
     let host = TestHost::new().stand_in();
-    let script = "{ ramekin ask 'touch began; sleep 600'; echo $? > status; } |
+    let script = "{ ramekin --direct ask 'touch began; sleep 600'; echo $? > status; } |
         until [ -e began ]; do sleep 0.1; done";
     host.shell(script).run().success().stderr_is("");
     assert_eq!(host.read("status"), "141\n");

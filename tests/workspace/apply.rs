@@ -156,7 +156,7 @@ fn other_branches_tags_and_stashes_come_over_without_replacing_the_users() {
     );
     assert_eq!(
         apply(&host),
-        "branch    ramekin/one/stash-0\nbranch    side\nbranch    ramekin/one/taken\ntag       ramekin/one/v1\ntag       v2\n"
+        "commit    Side\nbranch    ramekin/one/stash-0\nbranch    ramekin/one/taken\nbranch    side\ntag       ramekin/one/v1\ntag       v2\n"
     );
     assert_eq!(
         sh(
@@ -217,14 +217,14 @@ fn ignored_files_stay_in_the_copy_until_asked_for() {
         .run()
         .success()
         .stdout_is("added     notes.log\n");
-    host.ramekin(["diff"])
+    host.ramekin(["apply"])
         .run()
         .code(2)
         .stderr_has("no isolated work");
 }
 
 #[test]
-fn files_that_steer_the_host_are_pointed_out_or_withheld() {
+fn files_that_steer_the_host_are_pointed_out() {
     let host = repository();
     sh(
         &host,
@@ -240,12 +240,14 @@ fn files_that_steer_the_host_are_pointed_out_or_withheld() {
     let result = host.ramekin(["apply", "--json"]).run().success().json();
     assert_eq!(
         result["review"],
-        serde_json::json!([".ramekin/config.kdl", "hooks/pre-commit", "out"])
+        serde_json::json!([
+            ".ramekin/config.kdl",
+            "hooks/pre-commit",
+            "out",
+            "team.gitconfig"
+        ])
     );
-    assert_eq!(
-        result["left_behind"],
-        serde_json::json!(["nested/.git", "team.gitconfig"])
-    );
+    assert_eq!(result["left_behind"], serde_json::json!([".env"]));
     assert!(host.exists("nested/file") && !host.exists(".git/hooks/pre-push"));
     assert_eq!(host.read(".env"), "s3cret\n");
 }

@@ -108,9 +108,9 @@ fn a_repository_made_inside_comes_out_without_its_config_or_hooks() {
     assert_eq!(
         sh(
             &host,
-            "git -C lib log --format=%s; git -C lib status --short; grep -rl evil lib || true; git -C bare rev-parse --is-bare-repository"
+            "git -C lib log --format=%s; git -C lib status --short; grep -rl evil lib || true; test ! -e bare/HEAD"
         ),
-        "Lib\nfalse\n"
+        "Lib\n"
     );
 }
 

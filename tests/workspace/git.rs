@@ -25,7 +25,7 @@ fn everyday_git_works_without_an_error() {
         git push -qu origin work; upstream; git pull -q --rebase; git push -q
         git checkout -q main; echo b > b; git add b; git commit -qm Three
         git checkout -q work; git rebase -q main
-        git branch -m work renamed; git branch -qD other; git branch -u origin/feature; upstream
+        git branch -m work renamed; git branch -qD other; git branch -qu origin/feature; upstream
         git gc -q; git log -1 --format='%an <%ae>'",
     );
     output
@@ -218,7 +218,7 @@ fn submodules_are_updated_and_cloned_without_a_change_to_the_config() {
     inside(
         &host,
         "git config --global protocol.file.allow always
-        git submodule update; cat behind/n; test ! -e absent/n
+        git submodule -q update; cat behind/n; test ! -e absent/n
         for round in 1 2; do git submodule update --init --recursive >&2; cat absent/n; done; git status --short",
     )
     .stdout_is("2\n2\n2\n")

@@ -44,7 +44,7 @@ fn the_copy_has_uncommitted_work_and_nothing_reaches_the_real_workspace() {
             &host,
             "git status --short; git log -1 --format=%s; cat .env"
         ),
-        "?? .env\nTwo\ns3cret\n"
+        "?? .env\n?? b\nTwo\ns3cret\n"
     );
 }
 

@@ -3,15 +3,11 @@
 use super::{inside, prepared, resume, sh, waiting};
 use crate::support::{Terminal, TestHost, wait_until};
 
-/// A dialog takes no keys at first, so that typing does not answer it.
-fn choose(terminal: &mut Terminal, title: &str, key: &str) {
-    terminal.wait_for(title);
-    wait_until("the question is answered", || {
-        std::thread::sleep(std::time::Duration::from_millis(900));
-        terminal.send(key);
-        std::thread::sleep(std::time::Duration::from_millis(200));
-        !terminal.screen().contains(title)
-    });
+fn choose(terminal: &mut Terminal, title: &str, choice: &str) {
+    terminal
+        .wait_for(title)
+        .wait_for("Press 1-3")
+        .send_line(choice);
 }
 
 #[test]
@@ -134,7 +130,8 @@ fn the_agent_asks_for_a_file_and_only_a_yes_lets_it_in() {
 #[ignore = "needs an engine"]
 fn after_a_kill_the_next_launch_names_what_had_not_crossed() {
     let host = prepared("echo one > a");
-    let session = waiting(&host, &[], "true");
+    let session = host.session("echo ready; sleep 600").spawn();
+    session.wait_for_stdout("ready");
     let container = host.wait_for_container();
     host.kill_processes();
     drop(session.wait());

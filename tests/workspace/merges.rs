@@ -27,7 +27,7 @@ fn compare(kind: Kind, agents: &[Pick], users: &[Pick]) {
             .zip(first..)
             .map(|(it, number)| format!("({}) 2>/dev/null || true\n", it.command(&edits, number)));
         commands.collect::<Vec<_>>().concat()
-            + &format!("touch in/by-{first}; git add -A; git commit -qm {first}")
+            + &format!("touch by-{first}; git add -A; git commit -qm {first}")
     };
     let (agent, user) = (script(agents, 10), script(users, 20));
     work_in_copy(&host, "one", &[], &agent);
@@ -43,7 +43,18 @@ fn compare(kind: Kind, agents: &[Pick], users: &[Pick]) {
     let log = format!("{both}\n{merged}\n{applied}");
     assert_eq!(applied.status, merged.status, "{log}");
     if merged.status == 0 {
-        let describe = |dir| (run_at(&host, dir, TREE, 0).stdout, files(dir));
+        // git converts line endings only in the files that it checks out.
+        let texts = |dir| {
+            files(dir)
+                .into_iter()
+                .map(|(path, mode, text)| (path, mode, text.replace('\r', "")))
+        };
+        let describe = |dir| {
+            (
+                run_at(&host, dir, TREE, 0).stdout,
+                texts(dir).collect::<Vec<_>>(),
+            )
+        };
         assert_eq!(describe(host.workspace()), describe(&plain), "{log}");
     } else {
         assert_eq!(files(host.workspace()), before, "{log}");
@@ -184,10 +195,11 @@ fn work_follows_a_workspace_that_was_moved() {
     let (host, _) = twins(PLAIN);
     work_in_copy(&host, "one", &[], "echo x > b; git commit -qam Agent");
     sh(&host, "mv ../app ../moved");
-    host.ramekin(["apply"]).dir("../moved").run().success();
+    let moved = host.root().join("moved");
+    host.ramekin(["apply"]).dir(&moved).run().success();
     let state = host
         .shell("git log -1 --format=%s; git status --short")
-        .dir("../moved")
+        .dir(moved)
         .run();
     state.stdout_is("Agent\n");
 }

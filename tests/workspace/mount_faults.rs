@@ -229,11 +229,11 @@ fn lfs_files_are_committed_as_pointers_and_checked_out_whole() {
 #[ignore = "needs an engine"]
 fn an_extension_that_the_containers_git_lacks_does_not_go_in() {
     let host = prepared("git config core.repositoryFormatVersion 1");
-    // The host's git here is too old for the real one, and this is one that it knows.
+    // It stands in for `relativeWorktrees`, which needs git 2.48 on the host.
     sh(&host, "git config extensions.noop-v1 true; git status");
     inside(
         &host,
-        "refused 'git config --get-regexp ^extensions'; git commit -q --allow-empty -m Inside",
+        "refused 'git config extensions.noop-v1'; git commit -q --allow-empty -m Inside",
     );
     assert_eq!(host.git(["log", "-1", "--format=%s"]), "Inside");
 }

@@ -5,7 +5,7 @@ use crate::support::Signal;
 
 #[test]
 fn a_write_that_fails_for_lack_of_room_changes_nothing() {
-    let host = prepared_here("echo one > a; echo b > b");
+    let host = prepared_here("echo one > a; echo b > b; git add .; git commit -qm Files");
     let tree = work_in_copy(
         &host,
         "one",
@@ -22,14 +22,8 @@ fn a_write_that_fails_for_lack_of_room_changes_nothing() {
 }
 
 #[test]
-fn a_kill_at_each_step_of_landing_commits_is_recovered_from() {
-    for (command, first) in [
-        ("index-pack", false),
-        ("update-index", true),
-        ("update-index", false),
-        ("update-ref", true),
-        ("update-ref", false),
-    ] {
+fn a_kill_before_each_git_command_is_recovered_from() {
+    for step in 1.. {
         let host = prepared_here("seq 9 > a; echo b > b; git add .; git commit -qm Files");
         work_in_copy(
             &host,
@@ -39,13 +33,15 @@ fn a_kill_at_each_step_of_landing_commits_is_recovered_from() {
         );
         sh(&host, "sed -i 9s/9/user/ a; git commit -qam User");
         let git = sh(&host, "command -v git");
-        let (git, when) = (git.trim(), if first { "true" } else { "\"$git\" \"$@\"" });
-        // Only what is aimed at the real repository counts.
         let killer = host.write_script(
             "../bin/git",
-            &format!("git={git}\n[ \"$1$GIT_OBJECT_DIRECTORY\" = {command} ] || exec \"$git\" \"$@\"\n{when}; kill -9 $PPID"),
+            &format!("echo >> ~/calls; [ $(wc -l < ~/calls) = {step} ] && kill -9 $PPID && exit\nexec {} \"$@\"", git.trim()),
         );
-        host.ramekin(["apply"]).run().code(137);
+        let status = host.ramekin(["apply"]).run().status;
+        if status != 137 {
+            assert!(status == 0 && step > 10, "{status} at step {step}");
+            break;
+        }
         fs_err::remove_file(killer).unwrap();
         host.ramekin(["apply"]).run().success();
         assert_eq!(
@@ -54,7 +50,7 @@ fn a_kill_at_each_step_of_landing_commits_is_recovered_from() {
                 "git log --format=%s; git status --short --ignored; git tag; sed -n '1p;$p' a; ls b"
             ),
             "Agent\nUser\nFiles\nStart\nv1\nagent\nuser\nc\n",
-            "{command}"
+            "step {step}"
         );
     }
 }
@@ -96,7 +92,7 @@ fn a_damaged_record_leads_to_its_work_and_blocks_no_other_copy() {
     host.ramekin(["apply"])
         .run()
         .code(74)
-        .stderr_has("take the work from")
+        .stderr_has("take any work from")
         .lacks("move it aside");
     host.ramekin(["apply", "two"])
         .run()

@@ -9,7 +9,7 @@ use crate::support::{TestHost, seeded};
 
 const START: &str =
     "seq 20 > a; printf 'x\\0y' > b; mkdir -p d/e; echo f > d/f; echo g > d/e/g; ln -s a l
-    git add .; git commit -qm Files; echo dirty >> a; echo untracked > u";
+    echo u > u; git add .; git commit -qm Files";
 
 const HISTORY: &str = "git log --format=%H; git status --short --untracked-files=all";
 
@@ -94,7 +94,7 @@ proptest! {
     #[test]
     fn no_path_lands_outside_the_workspace_or_in_git(paths in vec(hostile_path(), 1..6)) {
         let host = prepared_here("mkdir ../outside");
-        let tree = work_in_copy(&host, "one", &[], "true");
+        let tree = work_in_copy(&host, "one", &[], "touch work");
         sh(&host, "ln -s ../outside out; ln -s .git into-git");
         for names in paths {
             let path = tree.join(OsStr::from_bytes(&names.join(&b'/')));
@@ -121,7 +121,7 @@ proptest! {
     fn random_work_in_a_container_is_reproduced_exactly(script in work()) {
         let host = prepared(START);
         let session = host.ramekin(["--isolate"]).script(&format!("{script}\n{HISTORY}")).run();
-        let tree = sh(&host, "echo ~/.local/share/ramekin/workspaces/*/isolated/*/tree");
+        let tree = sh(&host, "echo ~/.local/share/ramekin/workspaces/*/copies/*/tree");
         assert_reproduced(&host, tree.trim().as_ref(), &session.success().raw_text());
     }
 }

@@ -12,7 +12,7 @@ fn after(script: &str) -> (TestHost, impl Fn(&TestHost) -> bool + use<>) {
     );
     let describe = |host: &TestHost| (contents(host.workspace()), sh(host, STATE));
     let start = describe(&host);
-    let mut session = Session::live(&host, "one");
+    let mut session = Session::live(&host, "a1");
     session.inside(script);
     session.end();
     (host, move |host: &TestHost| describe(host) == start)
@@ -58,7 +58,7 @@ fn the_users_later_edits_stay() {
 #[test]
 fn named_paths_come_back_alone() {
     let (host, _) = after("rm a c");
-    host.ramekin(["undo", "one", "b", "--yes"])
+    host.ramekin(["undo", "a1", "b", "--yes"])
         .run()
         .code(2)
         .stderr_has("did not change b");
@@ -71,7 +71,7 @@ fn an_apply_is_undone() {
     let (host, is_at_start) = after("true");
     work_in_copy(
         &host,
-        "two",
+        "b2",
         &[],
         "echo more | tee -a a >> c; git commit -qm More a",
     );

@@ -12,9 +12,11 @@ use super::{
         HostRepository, WorkTree,
         state::{Delta, GitState, Head},
     },
+    git::{inspect, state::Staged},
     journal::{Entry, GitStep, Journal},
     rules::{IGNORE_FILE, Remembered, read_ignores},
     tree::Tree,
+    version::parse_id,
     version::{HashKind, Id, TEXT_LIMIT, blob_id, changed},
 };
 use crate::error::{Error, Result};
@@ -135,7 +137,9 @@ impl HostWriter<'_> {
         if delta.is_empty() {
             return Ok(());
         }
-        host.pin(&self.journal.session, &self.lost_tips(path, host, &delta)?)?;
+        let mut lost = self.lost_tips(path, host, &delta)?;
+        lost.extend(self.lost_staged(path, host, state, &delta)?);
+        host.pin(&self.journal.session, &lost)?;
         self.record(path, state, target, delta.clone())?;
         let files = WorkTree {
             tree: &*self.original.tree,
@@ -178,6 +182,51 @@ impl HostWriter<'_> {
         }))
     }
 
+    /// What this session has done to the repository at `path` so far.
+    fn deltas(&self, path: &RelPath) -> impl Iterator<Item = &Delta> {
+        let steps = self.journal.git.iter();
+        steps
+            .filter(move |step| step.repository == *path)
+            .map(|step| &*step.delta)
+    }
+
+    /// A tree of what the user had staged and not committed, where `delta` replaces it.
+    fn lost_staged(
+        &self,
+        path: &RelPath,
+        host: &HostRepository,
+        state: &GitState,
+        delta: &Delta,
+    ) -> Result<Option<Id>> {
+        let replaced = delta
+            .index
+            .values()
+            .filter_map(|(before, _)| before.as_ref());
+        let mut replaced: BTreeSet<_> = replaced.flat_map(Staged::objects).collect();
+        for own in self.deltas(path).flat_map(Delta::staged_objects) {
+            replaced.remove(&own);
+        }
+        if replaced.is_empty() {
+            return Ok(None);
+        }
+        let staged = inspect::staged(
+            &host.git,
+            state.commit().unwrap_or(Id::empty_tree(host.hash)),
+        )?;
+        let lost: BTreeSet<_> = staged.iter().filter_map(|it| Some(it.after?.1)).collect();
+        let entries: Vec<_> = lost
+            .intersection(&replaced)
+            .map(|id| format!("100644 blob {id}\t{id}\n"))
+            .collect();
+        if entries.is_empty() {
+            return Ok(None);
+        }
+        let tree = host
+            .git
+            .feed(["mktree", "--missing"], entries.concat().as_bytes())?;
+        Ok(parse_id(tree.trim_ascii()))
+    }
+
     /// The user's commits that `delta` leaves unreachable, or may.
     fn lost_tips(
         &self,
@@ -185,12 +234,7 @@ impl HostWriter<'_> {
         host: &HostRepository,
         delta: &Delta,
     ) -> Result<BTreeSet<Id>> {
-        let steps = self
-            .journal
-            .git
-            .iter()
-            .filter(|step| step.repository == *path);
-        let own: BTreeSet<_> = steps.flat_map(|step| step.delta.new_tips()).collect();
+        let own: BTreeSet<_> = self.deltas(path).flat_map(Delta::new_tips).collect();
         let mut lost = BTreeSet::new();
         for (before, after) in delta.refs.values() {
             if let Some(before) = before.filter(|it| !own.contains(it))

@@ -202,10 +202,10 @@ impl<'a> Writer<'a> {
             self.tree.change(at, Change::RemoveFile)?;
         }
         filled?;
-        if let Source::Other(Some(stamp)) = write.source
-            && self.keeps_times
+        if self.keeps_times
+            && let Some(source) = self.other.stat(&write.path)?
         {
-            file.set_modified(system_time(stamp.modified))?;
+            file.set_modified(system_time(source.stamp.modified))?;
         }
         let mut stat = Stat::of(&file)?;
         if stat.mode != mode {

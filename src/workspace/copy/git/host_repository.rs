@@ -573,8 +573,8 @@ impl HostRepository {
     }
 
     /// Keeps `commits` from being pruned while `session` can be undone.
-    pub fn pin(&self, session: &str, commits: &BTreeSet<Id>) -> Result<()> {
-        let commands = commits
+    pub fn pin(&self, session: &str, objects: &BTreeSet<Id>) -> Result<()> {
+        let commands = objects
             .iter()
             .map(|id| format!("update {PINS}/{session}/{id} {id}\n"));
         self.update_refs("ramekin: keep for undo", &commands.collect::<String>())

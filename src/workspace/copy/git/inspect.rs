@@ -119,7 +119,16 @@ fn log(
 /// From one commit or tree to another. `None` is the empty one.
 pub fn differences(git: &Git, from: Option<Id>, to: Id) -> Result<Vec<FileChange>> {
     let [from, to] = [from.unwrap_or(Id::empty_tree(to.kind())), to].map(|id| id.to_string());
-    let output = git.run([&["diff-tree", "-r"][..], &RAW, &[&from, &to]].concat())?;
+    compare(git, ["diff-tree", "-r"], &[&from, &to])
+}
+
+/// From a commit or tree to the index.
+pub fn staged(git: &Git, from: Id) -> Result<Vec<FileChange>> {
+    compare(git, ["diff-index", "--cached"], &[&from.to_string()])
+}
+
+fn compare(git: &Git, command: [&str; 2], trees: &[&str]) -> Result<Vec<FileChange>> {
+    let output = git.run([&command[..], &RAW, trees].concat())?;
     let items: Vec<_> = fields(&output).collect();
     Ok(items
         .chunks_exact(2)

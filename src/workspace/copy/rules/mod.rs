@@ -418,7 +418,9 @@ impl<'a> Place<'a> {
             return Access::default();
         }
         let mut access = self.by_patterns(path, true);
-        access.outward &= self.rules.is_writable(path);
+        // A writable path is a mount point, which comes out only with something in it.
+        let writable = self.rules.writable.as_ref();
+        access.outward &= writable.is_none_or(|it| it.cover(path) && !it.name(path));
         access
     }
 

@@ -65,6 +65,14 @@ impl Synchroniser {
             .filter(|(_, it)| **it == Action::ToHost);
         let outgoing: Vec<_> = outgoing.map(|(it, _)| it).collect();
         let mut batch: Vec<_> = outgoing.iter().map(|it| self.write_to_host(it)).collect();
+        // The copy follows the permissions that the host's file keeps.
+        for (it, _) in outgoing
+            .iter()
+            .zip(&batch)
+            .filter(|(it, write)| write.new != it.now.copy)
+        {
+            self.dirty.add(it.path.parent(), false);
+        }
         let hash = self.baseline.hash();
         let (mut writer, _, tree) = self.host_writer();
         let outcomes = writer.files(tree, hash, &mut batch, false)?;
