@@ -93,13 +93,12 @@ pub fn isolated_work() {
             format!("mkdir new; for n in $(seq {files}); do seq $n $((n + 40)) >new/$n; done");
         Contender::new(format!("{files} new files"), move || {
             host.ramekin(["--isolate"]).script(&work).run().success();
-            let times = ["diff", "apply"].map(|command| milliseconds(host.ramekin([command])));
-            host.shell("rm -r new").run().success();
-            times
+            [&["diff"][..], &["apply"], &["undo", "--yes"]]
+                .map(|args| milliseconds(host.ramekin(args.iter().copied())))
         })
     };
     compare(
-        ["`diff`, ms", "`apply`, ms"],
+        ["`diff`, ms", "`apply`, ms", "`undo`, ms"],
         [100, 1000].map(contender).into(),
     );
 }

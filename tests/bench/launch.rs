@@ -170,12 +170,12 @@ pub fn with_features() {
     compare(COLUMNS, contenders);
 }
 
-/// 50,000 tracked files, and as many in an ignored build directory.
-fn large_repository() -> TestHost {
+/// Tracked files in directories of a hundred, and as many in an ignored build directory.
+pub fn repository(files: usize) -> TestHost {
     let host = TestHost::new().stand_in();
     host.write(".gitignore", "/build\n");
     for directory in ["src", "build"] {
-        for number in 0..50_000 {
+        for number in 0..files {
             let contents = format!("line of file {number}\n").repeat(40);
             host.write(
                 format!("{directory}/{}/{number}.txt", number / 100),
@@ -190,33 +190,25 @@ fn large_repository() -> TestHost {
 }
 
 pub fn in_a_large_repository() {
-    let (empty, large) = (TestHost::new().stand_in(), large_repository());
-    let isolated = Contender::new("50,000 files, `--isolate`", || {
-        let figures = time(&large, large.ramekin(["--isolate"]).script(&agent()));
-        large.command("sync").run();
-        figures
-    });
-    let worktree = Contender::new("`git worktree add` alone", || {
-        let took = milliseconds(
-            large
-                .command("git")
-                .args(["worktree", "add", "--detach", "../tree"]),
-        );
-        large.git(["worktree", "remove", "--force", "../tree"]);
-        large.command("sync").run();
+    let [empty, medium, large] = [0, 5000, 50_000].map(repository);
+    let first = time(&large, large.session(&agent()));
+    let status = Contender::new("`git status` among 50,000", || {
+        let took = milliseconds(large.command("git").args(["status"]));
         [took, 0.0, took]
     });
     let contenders = vec![
         timed("empty repository", &empty, || empty.session(&agent())),
+        timed("5,000 files", &medium, || medium.session(&agent())),
         timed("50,000 files", &large, || large.session(&agent())),
-        isolated,
-        worktree,
+        timed("50,000 files, `--isolate`", &large, || {
+            large.ramekin(["--isolate"]).script(&agent())
+        }),
+        status,
     ];
     let results = compare(COLUMNS, contenders);
-    let added = |figure: usize| (results[2].1[figure] - results[1].1[figure]) / results[3].1[2];
     println!(
-        "\n`--isolate` adds {:.2}x the time of `git worktree add` to the start, and {:.2}x in all.",
-        added(0),
-        added(2),
+        "\n50,000 files add {:.2}x the time of `git status`. Their first launch started in {:.0} ms.",
+        (results[2].1[2] - results[0].1[2]) / results[4].1[2],
+        first[0],
     );
 }

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod copy;
 mod gateway;
 mod launch;
 mod measure;
@@ -13,11 +14,15 @@ mod support;
 use std::env;
 use std::process::ExitCode;
 
-const SCENARIOS: [(&str, fn()); 12] = [
+const SCENARIOS: [(&str, fn()); 16] = [
     ("launch", launch::against_other_launchers),
     ("agents", launch::of_each_agent),
     ("features", launch::with_features),
     ("repository", launch::in_a_large_repository),
+    ("copy-latency", copy::latency),
+    ("copy-switch", copy::branch_switch),
+    ("copy-install", copy::install),
+    ("copy-idle", copy::idle),
     ("gateway-connections", gateway::connections),
     ("gateway-throughput", gateway::throughput),
     ("gateway-streaming", gateway::streaming),

@@ -123,7 +123,22 @@ fn a_branch_that_both_sides_moved_stays_the_users_and_the_agents_is_parked() {
     let show = "git log -1 --format=%s; git log -1 --format=%s ramekin/one/main";
     assert_eq!(sh(&host, show), "User\nAgent\n");
     assert_eq!(session.run(show), "User\nAgent\n");
+    assert_eq!(host.git(["status", "--short"]), "?? .env\n?? x");
     assert!(session.end().contains("ramekin/one/main"));
+    let diff = host.ramekin(["diff"]).run();
+    diff.stdout_has("Agent").lacks("User");
+}
+
+#[test]
+fn a_rewrite_that_loses_to_the_users_commit_leaves_their_files_alone() {
+    let host = repository();
+    let mut session = Session::live(&host, "one");
+    session.run("echo x > a; git commit -qa --amend -m Agent");
+    session.outside("git commit -q --allow-empty -m User");
+    assert_eq!(
+        sh(&host, "git status --short; git show ramekin/one/main:a"),
+        "?? .env\nx\n"
+    );
 }
 
 #[test]

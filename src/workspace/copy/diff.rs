@@ -12,7 +12,7 @@ use super::{
         inspect,
         state::{Delta, short_name},
     },
-    journal::Step,
+    journal::{GitStep, Step},
     scratch::{Files, Scratch},
     sync::{Work, some_of},
     undo::take_back,
@@ -92,23 +92,10 @@ impl Diff {
             if tips.is_empty() && delta.refs.is_empty() {
                 continue;
             }
-            // What the user had, and what they committed between the session's steps.
-            let own: BTreeSet<_> = steps
-                .iter()
-                .flat_map(|step| step.delta.new_tips())
-                .collect();
             let host = repository.read()?;
-            let befores = steps.iter().flat_map(|step| {
-                step.delta
-                    .refs
-                    .values()
-                    .map(|it| it.0)
-                    .chain([step.commits.0])
-            });
-            let users = &befores.flatten().collect::<BTreeSet<_>>() - &own;
             let first = steps.first().and_then(|step| step.commits.0);
             let commits = inspect::commits(&repository.git, &tips, &first.into_iter().collect())?;
-            let made = made_by_session(&commits, &own, &users);
+            let made = made_by_session(&commits, &steps);
             diff.add_commits(
                 path,
                 commits.iter().filter(|it| made.contains(&it.id)),
@@ -333,17 +320,24 @@ impl Synchroniser {
     }
 }
 
-/// The commits that lead back from the session's `own` tips, up to the `users` ones.
-fn made_by_session(
-    commits: &[inspect::Commit],
-    own: &BTreeSet<Id>,
-    users: &BTreeSet<Id>,
-) -> BTreeSet<Id> {
-    let mut made = own.clone();
-    for commit in commits.iter().rev() {
-        if made.contains(&commit.id) {
-            made.extend(commit.parents.iter().filter(|it| !users.contains(*it)));
+/// Those of `commits` that a step brought, and that the host did not have before it.
+fn made_by_session(commits: &[inspect::Commit], steps: &[&GitStep]) -> BTreeSet<Id> {
+    let mut unseen: HashMap<_, _> = commits.iter().map(|it| (it.id, &it.parents)).collect();
+    let mut reach = |mut tips: Vec<Id>| {
+        let mut reached = Vec::new();
+        while let Some(id) = tips.pop() {
+            if let Some(parents) = unseen.remove(&id) {
+                tips.extend(parents);
+                reached.push(id);
+            }
         }
+        reached
+    };
+    let mut made = BTreeSet::new();
+    for step in steps {
+        let befores = step.delta.refs.values().filter_map(|it| it.0);
+        reach(befores.chain(step.commits.0).collect());
+        made.extend(reach(step.delta.new_tips().into_iter().collect()));
     }
     made
 }

@@ -302,6 +302,10 @@ impl Pair {
             trouble: None,
         };
         self.has_pending = self.withhold(&mut plan, planning)?;
+        // The files of commits that only lost a race stay, as uncommitted changes.
+        if !plan.abandoned.is_empty() && self.only_committed(base, &plan.now) {
+            plan.abandoned.clear();
+        }
         let tracking: &mut Tracking = planning
             .rules
             .tracking
@@ -309,6 +313,28 @@ impl Pair {
             .or_default();
         tracking.arriving = plan.target.host.index.clone();
         Ok(Some(plan))
+    }
+
+    /// Whether both sides are on the branch that they were on, and the agent has only added to it.
+    fn only_committed(&self, base: &GitState, now: &Sides<GitState>) -> bool {
+        let Some((start, tip)) = base.commit().zip(now.copy.commit()) else {
+            return false;
+        };
+        let question = [
+            "merge-base",
+            "--is-ancestor",
+            &start.to_string(),
+            &tip.to_string(),
+        ];
+        let is_in_place = |it: &GitState| it.head == base.head && it.operation.is_empty();
+        is_in_place(&now.host)
+            && is_in_place(&now.copy)
+            && self
+                .objects
+                .history
+                .git
+                .ask(question)
+                .is_ok_and(|it| it.is_some())
     }
 
     /// The copy's index with the entries of `target`. It keeps the agent's marks and takes the host's
