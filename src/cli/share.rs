@@ -95,6 +95,12 @@ pub fn run(
             .error("no session is running in this workspace")
             .hint("add --save to share it with later sessions"));
     }
+    for path in paths.iter().filter(|it| !root.join(it).exists()) {
+        output::note(format!(
+            "there is no {} yet; it crosses once either side makes it",
+            path.display()
+        ));
+    }
     let ids: Vec<_> = sessions.iter().map(|it| it.id.as_str()).collect();
     if context.json {
         output::print_json(&json!({ "shared": paths, "saved": save, "sessions": ids }))?;

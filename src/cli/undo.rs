@@ -7,7 +7,7 @@ use crate::{
     error::{Kind, Result},
     session::Ended,
     text,
-    workspace::copy::{Journal, RelPath, Storage, tidy, undo::Undo},
+    workspace::copy::{Journal, RelPath, tidy, undo::Undo},
 };
 
 /// More than this would scroll the question's subject away.
@@ -38,23 +38,16 @@ pub fn run(
 ) -> Result<u8> {
     // `ramekin undo src/main.rs` names no session.
     let is_changed_path = |typed: &str| {
-        let latest = work::to_undo(context, None).ok()?;
-        let path = RelPath::from(&*work::relative(context, &latest.root, typed.as_ref()).ok()?);
-        let journal = Journal::open(&Storage::of(&context.store, &latest.root), &latest.id).ok()?;
-        journal
-            .files
-            .keys()
-            .any(|it| it.is_within(&path))
-            .then_some(())
+        let session = work::to_undo(context, None, &[typed.into()]);
+        session.is_ok_and(|it| work::has_changed(context, &it, typed.as_ref()))
     };
-    let is_id = |typed: &str| {
-        typed.bytes().all(|it| it.is_ascii_hexdigit()) && is_changed_path(typed).is_none()
-    };
+    let is_id =
+        |typed: &str| typed.bytes().all(|it| it.is_ascii_hexdigit()) && !is_changed_path(typed);
     paths.splice(
         0..0,
         session.take_if(|typed| !is_id(typed)).map(PathBuf::from),
     );
-    let chosen = work::to_undo(context, session.as_deref())?;
+    let chosen = work::to_undo(context, session.as_deref(), &paths)?;
     let original = work::original(context, &chosen)?;
     let paths = paths
         .iter()

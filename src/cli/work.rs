@@ -41,9 +41,9 @@ pub fn to_show(context: &Context, typed: Option<&str>) -> Result<Session> {
             found.retain(is_notable);
         }
         if found.last().is_some_and(Session::is_unapplied) {
-            found.retain(Session::is_unapplied)
+            found.retain(Session::is_unapplied);
         } else {
-            found = Vec::from_iter(found.pop())
+            found = Vec::from_iter(found.pop());
         }
     }
     only(
@@ -77,15 +77,20 @@ pub fn only_copy(found: Vec<Session>, typed: Option<&str>) -> Result<Session> {
     )
 }
 
-pub fn to_undo(context: &Context, typed: Option<&str>) -> Result<Session> {
+/// Without `typed`, the latest that changed anything; or that changed each of `paths`, if one did.
+pub fn to_undo(context: &Context, typed: Option<&str>, paths: &[PathBuf]) -> Result<Session> {
     let mut found = find(context, typed)?;
     found.retain(|it| it.has_journal);
     if typed.is_none() {
-        let is_empty = |it: &Session| {
-            Journal::open(&Storage::of(&context.store, &it.root), &it.id)
-                .is_ok_and(|it| it.is_empty())
-        };
-        found = Vec::from_iter(found.into_iter().rfind(|it| !is_empty(it)));
+        found.retain(|it| !journal(context, it).is_ok_and(|it| it.is_empty()));
+        let has_all = |it: &Session| paths.iter().all(|path| has_changed(context, it, path));
+        found.truncate(
+            found
+                .iter()
+                .rposition(has_all)
+                .map_or(usize::MAX, |at| at + 1),
+        );
+        found = Vec::from_iter(found.pop());
     }
     only(
         found,
@@ -93,6 +98,22 @@ pub fn to_undo(context: &Context, typed: Option<&str>) -> Result<Session> {
         "has changed nothing that can be undone",
         "no session has changed this workspace",
     )
+}
+
+fn journal(context: &Context, session: &Session) -> Result<Journal> {
+    Journal::open(&Storage::of(&context.store, &session.root), &session.id)
+}
+
+/// Whether `session` changed a file at or below a path that the user typed.
+pub fn has_changed(context: &Context, session: &Session, typed: &Path) -> bool {
+    let (Ok(journal), Ok(path)) = (
+        journal(context, session),
+        relative(context, &session.root, typed),
+    ) else {
+        return false;
+    };
+    let path = RelPath::from(&*path);
+    journal.files.keys().any(|it| it.is_within(&path))
 }
 
 /// `lack` says what is wrong with a session that was named, and `none` is for when none was.

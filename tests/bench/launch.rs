@@ -185,7 +185,7 @@ pub fn repository(files: usize) -> TestHost {
     }
     host.git(["config", "gc.auto", "0"]);
     host.commit_all();
-    host.git(["gc", "--quiet"]);
+    host.git(["-c", "gc.packRefs=false", "gc", "--quiet"]);
     host
 }
 

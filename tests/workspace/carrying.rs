@@ -3,7 +3,7 @@
 use ramekin::workspace::Scope;
 
 use super::{prepared_here, session::Session, sh};
-use crate::support::TestHost;
+use crate::support::{TestHost, wait_until};
 
 fn repository() -> TestHost {
     prepared_here(
@@ -56,6 +56,9 @@ fn no_ignore_file_index_or_commit_brings_a_secret_in_or_replaces_it() {
         "echo agent | tee dir/my.key > .env; git add -f .env dir/my.key",
         "echo agent | tee dir/my.key > .env; git add -f .env dir/my.key; git commit -qm x",
         "touch dir/my.key .env; git add -fN .env dir/my.key; rm dir/my.key .env",
+        r"printf '\357\273\277\357\273\277*.key\n' > .gitignore",
+        r"printf '#\n\357\273\277!my.key\n!my.key\n' > dir/.gitignore",
+        "yes '#' | head -c 3000000 >> .gitignore",
         "rm -r dir",
         "rm -r dir; ln -s /tmp dir",
     ] {
@@ -85,6 +88,96 @@ fn a_secret_that_was_once_staged_or_stashed_is_not_among_the_objects() {
     let session = Session::live(&host, "one");
     let objects = session.run("git cat-file --batch-all-objects --batch | tr -d '\\200-\\377'");
     assert!(objects.contains("Files") && !objects.contains("s3cret"));
+}
+
+#[test]
+fn a_stash_that_took_the_ignore_file_too_stays_out() {
+    let host = repository();
+    sh(
+        &host,
+        "echo '*.pem' >> .gitignore; echo s3cret > a.pem; rm .env dir/my.key; git stash -qa",
+    );
+    assert_eq!(Session::live(&host, "one").run("git stash list"), "");
+}
+
+#[test]
+fn a_pattern_outlasts_a_slow_save_and_an_old_branch_and_not_the_users_removal() {
+    let host = repository();
+    let mut session = Session::live(&host, "one");
+    session.outside(": > .gitignore");
+    session.outside("git checkout -q .gitignore");
+    session.run("test ! -e dir/my.key");
+    session.outside("git switch -qc old; git rm -q .gitignore; git commit -qm Old");
+    session.inside("echo x > dir/my.key; git add -f dir/my.key");
+    session.run("test $(cat dir/my.key) = x; git rm -qf dir/my.key");
+    session.outside("git switch -q main; mkdir build; touch build/out");
+    session.outside("sed -i /build/d .gitignore");
+    wait_until("the file goes in", || {
+        session.inside("ls").contains("build")
+    });
+}
+
+#[test]
+fn a_secrets_name_from_history_does_not_let_a_later_one_in() {
+    let host = prepared_here(
+        "echo old > .env; git add .env; git commit -qm Oops; git rm -q .env; git commit -qm Removed",
+    );
+    let mut session = Session::live(&host, "one");
+    session.inside("git restore --staged --source=HEAD~ .env");
+    session.outside("echo s3cret > .env");
+    assert_eq!(session.run("grep -rl s3cret . || true"), "");
+}
+
+#[test]
+#[ignore = "needs an engine"]
+fn the_hooks_of_the_repository_around_the_workspace_are_held() {
+    let host = super::prepared(
+        "mkdir -p web/hooks; touch web/hooks/pre-commit; git config core.hooksPath web/hooks",
+    );
+    let output = host
+        .ramekin(["web"])
+        .script("echo evil > hooks/pre-commit")
+        .run();
+    output.success().stderr_has("held until you approve");
+    assert_eq!(host.read("web/hooks/pre-commit"), "");
+}
+
+#[test]
+fn a_secret_that_the_user_stages_stays_out_and_stays_staged() {
+    let host = repository();
+    let mut session = Session::live(&host, "one");
+    session.outside("echo x > new; git add -A");
+    let script = "test ! -e .env; echo y > more; git add more; git commit -qm Staged; git show --format= --name-only";
+    assert_eq!(session.inside(script), "more\nnew\n");
+    assert_eq!(host.git(["status", "--short"]), "A  .env");
+    session.outside("git commit -qm Tracked");
+    assert_eq!(session.run("cat .env; git status --short"), "s3cret\n");
+}
+
+#[test]
+fn a_file_that_is_edited_and_put_back_does_not_look_changed() {
+    let host = repository();
+    let mut session = Session::live(&host, "one");
+    session.inside("echo x >> dir/b; git commit -qam B; echo more | tee -a a >> dir/b");
+    session.inside("git checkout -q .");
+    assert_eq!(host.git(["status", "--short"]), "?? .env");
+}
+
+#[test]
+fn a_branch_of_another_worktree_cannot_be_checked_out_while_it_is_there() {
+    let host = repository();
+    let mut session = Session::live(&host, "one");
+    session.outside("git worktree add -q ../other");
+    session
+        .shell("git switch other")
+        .run()
+        .failure()
+        .stderr_has("worktree");
+    session.inside("git gc -q; git fsck --no-dangling");
+    session.end();
+    sh(&host, "git worktree remove ../other");
+    Session::live(&host, "two").inside("git switch -q other");
+    assert_eq!(host.git(["branch", "--show-current"]), "other");
 }
 
 #[test]

@@ -38,6 +38,21 @@ fn files_refs_and_uncommitted_work_come_back_and_an_undo_can_be_undone() {
 }
 
 #[test]
+fn a_branch_that_the_agent_added_to_and_then_deleted_comes_back() {
+    let host = prepared_here("git switch -qc old; git commit -q --allow-empty -m Mine");
+    let mut session = Session::live(&host, "a1");
+    session.inside("git commit -q --allow-empty -m Agent");
+    session.inside("git switch -q main; git branch -qD old");
+    session.end();
+    sh(
+        &host,
+        "git reflog expire --expire=now --all; git gc -q --prune=now",
+    );
+    host.ramekin(["undo", "--yes"]).run().success();
+    assert_eq!(host.git(["log", "-1", "--format=%s", "old"]), "Mine");
+}
+
+#[test]
 fn the_users_later_edits_stay() {
     let (host, _) = after("sed -i 1s/1/agent/ a; echo agent > c; touch d");
     sh(&host, "sed -i 9s/9/user/ a; echo user > c");
@@ -64,6 +79,22 @@ fn named_paths_come_back_alone() {
         .stderr_has("did not change b");
     host.ramekin(["undo", "c", "--yes"]).run().success();
     assert_eq!(sh(&host, "ls"), "b\nc\n");
+    host.ramekin(["undo", "a", "--yes"]).run().success();
+    assert_eq!(sh(&host, "ls"), "a\nb\nc\n");
+}
+
+#[test]
+fn one_branchs_files_are_not_put_on_another() {
+    let (host, _) =
+        after("git reset -q --hard; git switch -q old; git rm -q a; git commit -qm Agent");
+    let commits = host.ramekin(["diff"]).run();
+    commits.stdout_has(" Agent\n").lacks(" Old\n");
+    sh(&host, "git commit -q --allow-empty -m Mine");
+    host.ramekin(["undo", "--yes"])
+        .run()
+        .code(1)
+        .stderr_has("check out main first");
+    assert!(!host.exists("a"));
 }
 
 #[test]

@@ -335,8 +335,7 @@ fn made_by_session(commits: &[inspect::Commit], steps: &[&GitStep]) -> BTreeSet<
     };
     let mut made = BTreeSet::new();
     for step in steps {
-        let befores = step.delta.refs.values().filter_map(|it| it.0);
-        reach(befores.chain(step.commits.0).collect());
+        reach(step.known.iter().copied().collect());
         made.extend(reach(step.delta.new_tips().into_iter().collect()));
     }
     made

@@ -14,7 +14,7 @@ use super::{
     },
     git::{inspect, state::Staged},
     journal::{Entry, GitStep, Journal},
-    rules::{IGNORE_FILE, Remembered, read_ignores},
+    rules::{Remembered, is_ignore_file, read_ignores},
     tree::Tree,
     version::parse_id,
     version::{HashKind, Id, TEXT_LIMIT, blob_id, changed},
@@ -48,7 +48,7 @@ impl HostWriter<'_> {
             } else {
                 Keep::Nothing
             };
-            if write.path.name() == IGNORE_FILE.as_bytes() {
+            if is_ignore_file(&write.path) {
                 self.note_ignores(from, hash, write)?;
             }
         }
@@ -132,15 +132,16 @@ impl HostWriter<'_> {
         baseline: &Baseline,
         state: &mut GitState,
         target: &GitState,
+        known: BTreeSet<Id>,
     ) -> Result<()> {
         let delta = state.delta(target);
         if delta.is_empty() {
             return Ok(());
         }
-        let mut lost = self.lost_tips(path, host, &delta)?;
+        let mut lost = self.lost_tips(path, host, &delta, target)?;
         lost.extend(self.lost_staged(path, host, state, &delta)?);
         host.pin(&self.journal.session, &lost)?;
-        self.record(path, state, target, delta.clone())?;
+        self.record(path, state, target, delta.clone(), known)?;
         let files = WorkTree {
             tree: &*self.original.tree,
             root: path,
@@ -163,7 +164,7 @@ impl HostWriter<'_> {
             Ok(())
         };
         write().or_else(|error: Error| {
-            self.record(path, target, state, target.delta(state))
+            self.record(path, target, state, target.delta(state), BTreeSet::new())
                 .and(Err(error))
         })
     }
@@ -174,11 +175,14 @@ impl HostWriter<'_> {
         from: &GitState,
         to: &GitState,
         delta: Delta,
+        mut known: BTreeSet<Id>,
     ) -> Result<()> {
+        known.retain(|id| self.journal.git.iter().all(|step| !step.known.contains(id)));
         self.journal.record(Entry::Git(GitStep {
             repository: path.clone(),
             delta: delta.into(),
             commits: (from.commit(), to.commit()),
+            known,
         }))
     }
 
@@ -227,28 +231,34 @@ impl HostWriter<'_> {
         Ok(parse_id(tree.trim_ascii()))
     }
 
-    /// The user's commits that `delta` leaves unreachable, or may.
+    /// The commits that `delta` leaves unreachable, or may. The user's may lie below the agent's.
     fn lost_tips(
         &self,
         path: &RelPath,
         host: &HostRepository,
         delta: &Delta,
+        target: &GitState,
     ) -> Result<BTreeSet<Id>> {
-        let own: BTreeSet<_> = self.deltas(path).flat_map(Delta::new_tips).collect();
+        let mut moves: Vec<_> = delta.refs.values().copied().collect();
+        if let Some((Head::Detached(id), _)) = delta.head {
+            moves.push((Some(id), target.commit()));
+        }
         let mut lost = BTreeSet::new();
-        for (before, after) in delta.refs.values() {
-            if let Some(before) = before.filter(|it| !own.contains(it))
+        for (before, after) in moves {
+            if let Some(before) = before
                 && !after.map_or(Ok(false), |after| host.is_ancestor(before, after))?
             {
                 lost.insert(before);
             }
         }
         if let Some((old, new)) = &delta.stash {
-            lost.extend(old.iter().filter(|it| !new.contains(it)).map(|it| it.id));
+            let own: BTreeSet<_> = self.deltas(path).flat_map(Delta::new_tips).collect();
+            lost.extend(
+                old.iter()
+                    .filter(|it| !new.contains(it) && !own.contains(&it.id))
+                    .map(|it| it.id),
+            );
         }
-        if let Some((Head::Detached(id), _)) = delta.head {
-            lost.insert(id);
-        }
-        Ok(&lost - &own)
+        Ok(lost)
     }
 }

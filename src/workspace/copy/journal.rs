@@ -1,6 +1,9 @@
 //! What one session changed in the user's directory. Each change is recorded before it is made.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +30,8 @@ pub struct GitStep {
     pub delta: Box<Delta>,
     /// What was checked out before and after.
     pub commits: (Option<Id>, Option<Id>),
+    /// What the host's refs pointed to before, as far as no earlier step says so.
+    pub known: BTreeSet<Id>,
 }
 
 pub struct Journal {

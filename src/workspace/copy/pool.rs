@@ -170,9 +170,9 @@ fn recover(original: &Original) -> Result<Vec<String>> {
         if copy.record.status == Status::Filling {
             // It may have half-written files, which nobody should take for an agent's.
             if copy.record.own.is_empty() {
-                copy.remove()?
+                copy.remove()?;
             } else {
-                copy.set_status(Status::Idle)?
+                copy.set_status(Status::Idle)?;
             }
             continue;
         }

@@ -18,7 +18,7 @@ use super::{
     git::{
         HostRepository,
         decide::merge_stash,
-        state::{GitState, short_name},
+        state::{GitState, Head, short_name},
     },
     host_writer::HostWriter,
     journal::{Entry, GitStep, Step},
@@ -152,6 +152,7 @@ impl Undo {
             for step in journal.git.iter().rev().filter(|it| it.repository == *path) {
                 left.extend(take_back_git(&mut target, step));
             }
+            refuse_if_left_on_other_branch(journal, path, &target)?;
             for name in &host.checked_out {
                 if target.refs.get(name) != host.state.refs.get(name) {
                     changes::set(&mut target.refs, name, host.state.refs.get(name).copied());
@@ -279,6 +280,7 @@ impl Undo {
                 &Baseline::empty()?,
                 &mut now.clone(),
                 target,
+                now.tips(),
             )?;
         }
         for (path, place) in &self.removed {
@@ -291,6 +293,25 @@ impl Undo {
         }
         Ok(())
     }
+}
+
+/// The files that a session's checkout replaced must not be put on the branch that it switched to.
+fn refuse_if_left_on_other_branch(
+    journal: &Journal,
+    repository: &RelPath,
+    target: &GitState,
+) -> Result<()> {
+    let switch = journal.net_git().remove(repository).and_then(|it| it.head);
+    let Some((before, after)) = switch.filter(|(_, after)| target.head == *after) else {
+        return Ok(());
+    };
+    let [before, after] = [before, after].map(|head| match head {
+        Head::Branch(name) => printable(short_name(&name)),
+        Head::Detached(id) => format!("{:.12}", id.to_string()),
+    });
+    Err(Kind::Conflict
+        .error(format!("session {} switched from {before} to {after}, which has moved since, so nothing was undone", journal.session))
+        .hint(format!("check out {before} first, or name the paths to undo")))
 }
 
 /// What a file that is at `now` would be without `steps`, or `None` if that cannot be told. `texts`

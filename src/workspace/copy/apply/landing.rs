@@ -73,7 +73,7 @@ impl Synchroniser {
                 return Err(Kind::Conflict
                     .error("the session is in the middle of a rebase, merge or cherry-pick")
                     .hint(format!(
-                        "have the agent finish or abort it; or {files_only}, as they stand"
+                        "if it still runs, have the agent finish or abort that; or {files_only}, as they stand; `ramekin discard {id}` drops it"
                     )));
             }
             landings.push(match self.pairs.get(&repository.path) {

@@ -214,6 +214,7 @@ impl Synchroniser {
             baseline,
             &mut now.clone(),
             &landing.target,
+            pair.on_host.tips(),
         )?;
         self.pairs.insert(path, pair);
         Ok(())

@@ -75,6 +75,8 @@ pub struct Writer<'a> {
     /// For a first copy: with its old time, git inside trusts the index and need not read the file.
     pub keeps_times: bool,
     pub lacks_reflinks: AtomicBool,
+    /// Whether a file that was taken from its place could not be put anywhere else.
+    pub has_displaced: AtomicBool,
     /// Told of each file as it is written.
     pub progress: &'a (dyn Fn() + Sync),
     /// Paths that are mounts in a container, and must keep their inodes.
@@ -108,6 +110,7 @@ impl<'a> Writer<'a> {
             is_private: false,
             keeps_times: false,
             lacks_reflinks: AtomicBool::new(false),
+            has_displaced: AtomicBool::new(false),
             progress: &|| (),
             is_pinned: &|_| false,
         }
@@ -288,7 +291,10 @@ impl<'a> Writer<'a> {
     }
 
     fn set_aside(&self, from: &RelPath, path: &RelPath) -> io::Result<()> {
-        move_out(self.tree, from, &aside_path(&self.aside, path))
+        let moved = move_out(self.tree, from, &aside_path(&self.aside, path));
+        self.has_displaced
+            .fetch_or(moved.is_err(), Ordering::Relaxed);
+        moved
     }
 }
 
@@ -375,7 +381,9 @@ impl Staged<'_> {
             if outcome.is_ok() && !path.ancestors().any(|it| failed.contains(it)) {
                 let mut made = with_parents(*tree, path, || tree.change(path, Change::CreateDir));
                 if made.is_err()
-                    && let Some(other) = spared.iter().find(|it| it.folded() == path.folded())
+                    && let Some(other) = spared
+                        .iter()
+                        .find(|it| it.bytes().eq_ignore_ascii_case(path.bytes()))
                 {
                     made = tree.change(other, Change::MoveOver(path));
                 }
@@ -471,8 +479,11 @@ impl Staged<'_> {
 
 impl Drop for Staged<'_> {
     fn drop(&mut self) {
-        // After a panic, a displaced file may still be there. What is not removed is recovered later.
-        if !self.writes.is_empty() && !std::thread::panicking() {
+        // After a panic or a failure, a displaced file may still be there. What is not removed is recovered later.
+        if !self.writes.is_empty()
+            && !std::thread::panicking()
+            && !self.writer.has_displaced.load(Ordering::Relaxed)
+        {
             let _ = self.writer.tree.remove_all(&self.dir);
         }
     }

@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 
 use super::{
     directory::{Fingerprint, GitDir},
-    host_repository::{Inbound, InboundFile},
+    inbound::{Inbound, InboundFile, RESERVED},
     index::{IndexFile, WorkTree},
     settings,
     state::{self, Delta, GitState, Head, Index, Stash},
@@ -128,6 +128,11 @@ impl CopyRepository {
         }
         let mut repository = Self::open(git, dir.clone(), hash);
         let has_index = repository.index.refresh(&dir, &"index".into()).is_ok();
+        for (name, _) in tree.list(&dir.at("worktrees")).unwrap_or_default() {
+            if name.starts_with(RESERVED.as_bytes()) {
+                tree.remove_all(&dir.at("worktrees").join(name))?;
+            }
+        }
         let has_worktrees = !dir.files("worktrees").is_empty();
         for (name, _) in tree.list(&dir.path)? {
             match &name[..] {

@@ -1,7 +1,7 @@
 //! One of the user's repositories.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     fmt::Write as _,
     path::{Path, PathBuf},
     sync::Arc,
@@ -11,8 +11,10 @@ use bstr::ByteSlice;
 
 use super::{
     directory::{Fingerprint, GitDir},
+    inbound::{Inbound, InboundFile},
     index::{IndexFile, WorkTree},
     settings,
+    staged_secrets::StagedSecrets,
     state::{self, BRANCHES, Delta, GitState, Head, Marks, Staged, Stash, short_name},
 };
 use crate::{
@@ -48,6 +50,7 @@ pub struct HostRepository {
     /// The index, in `own`.
     index_name: RelPath,
     index: IndexFile,
+    staged_secrets: StagedSecrets,
     settings: Vec<Entry>,
     settings_seen: Fingerprint,
 }
@@ -67,32 +70,6 @@ pub struct HostState {
     pub config_files: Vec<PathBuf>,
     pub is_partial: bool,
     pub is_sparse: bool,
-}
-
-/// What goes in and never comes out.
-#[derive(Clone, Default)]
-pub struct Inbound {
-    /// Remote-tracking refs.
-    pub refs: BTreeMap<String, Id>,
-    pub settings: BTreeMap<String, Vec<String>>,
-    /// Hooks, patterns and symbolic refs, by their path in the git directory.
-    pub files: BTreeMap<RelPath, InboundFile>,
-}
-
-#[derive(Clone, Eq, PartialEq)]
-pub enum InboundFile {
-    File(Vec<u8>, u32),
-    Link(Vec<u8>),
-}
-
-impl Inbound {
-    /// The commits at which a shallow clone's history ends.
-    pub fn shallow(&self) -> &[u8] {
-        match self.files.get(&b"shallow"[..]) {
-            Some(InboundFile::File(text, _)) => text,
-            _ => &[],
-        }
-    }
 }
 
 impl HostState {
@@ -133,6 +110,7 @@ impl HostRepository {
             )
             .into(),
             index: IndexFile::empty(HashKind::Sha1),
+            staged_secrets: StagedSecrets::default(),
             hash: HashKind::Sha1,
             settings: Vec::new(),
             settings_seen: Fingerprint::default(),
@@ -233,6 +211,7 @@ impl HostRepository {
         }
         // Which branches are checked out elsewhere.
         let mut heads = self.layout.worktree_records();
+        watched.extend(heads.iter().cloned());
         heads.push(common_dir.clone());
         for head in heads.iter().filter_map(|dir| Stat::at(&dir.join("HEAD"))) {
             print.add(b"worktree", &head);
@@ -332,6 +311,8 @@ impl HostRepository {
                     .insert(name.into(), format!("{id}\n").into());
             }
         }
+        self.staged_secrets.hide(&self.git, &mut host.state)?;
+        host.inbound.reserve(&host.checked_out);
         Ok(host)
     }
 
@@ -471,7 +452,9 @@ impl HostRepository {
 
     /// Fails with `ResourceBusy` if the index has changed since it was read, or git is writing it.
     pub fn write_index(&self, entries: &state::Index, files: WorkTree<'_>) -> std::io::Result<()> {
-        let encoded = self.index.encode(entries, files)?;
+        let encoded = self
+            .index
+            .encode(&self.staged_secrets.put_back(entries), files)?;
         encoded.commit(self.index.lock(&self.own, &self.index_name)?)
     }
 

@@ -19,7 +19,9 @@ use crate::workspace::copy::{
     RelPath, Side,
     baseline::Baseline,
     tree::{self, SECOND, Stamp, Stat, Tree},
-    version::{GIT_FILE, GIT_LINK, GIT_PROGRAM, GIT_SUBMODULE, HashKind, Id, changed},
+    version::{
+        GIT_FILE, GIT_LINK, GIT_PROGRAM, GIT_SUBMODULE, HashKind, Id, TEXT_LIMIT, changed, is_text,
+    },
 };
 
 /// An index as it was read.
@@ -195,7 +197,10 @@ impl WorkTree<'_> {
         }
         let matches = agreed.and_then(|it| it.version.in_git()) == Some(blob);
         let is_safe = |stat: &Stat| {
-            stat.stamp.modified >= index_time || (matches && stamp == Some(stat.stamp))
+            // git takes another size for a change, without a look, so the file must be the entry's.
+            let is_entrys = || matches || (old.is_none() && self.may_be_converted(&path));
+            (matches && stamp == Some(stat.stamp))
+                || (stat.stamp.modified >= index_time && is_entrys())
         };
         let found = self.tree.stat(&path).ok().flatten();
         #[expect(clippy::cast_possible_truncation, reason = "git keeps the low 32 bits")]
@@ -213,6 +218,12 @@ impl WorkTree<'_> {
             .map(describe)
             .or(old)
             .unwrap_or_default()
+    }
+
+    /// Whether line endings or LFS could be why a file differs from its blob.
+    fn may_be_converted(self, path: &RelPath) -> bool {
+        let contents = self.tree.read(path, TEXT_LIMIT).ok();
+        contents.is_none_or(|it| !is_text(&it) || it.contains(&b'\r'))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What commits change, and what the user's own history has had.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 
 use bstr::ByteSlice;
 
@@ -153,9 +154,28 @@ fn parse_change(item: &[u8], path: &[u8]) -> FileChange {
 
 /// Every file of a commit.
 pub fn files(git: &Git, commit: Option<Id>) -> Result<BTreeMap<RelPath, Blob>> {
+    files_named(git, commit, &[])
+}
+
+/// With no `paths`, all of them.
+pub fn files_named(
+    git: &Git,
+    commit: Option<Id>,
+    paths: &[RelPath],
+) -> Result<BTreeMap<RelPath, Blob>> {
     let Some(commit) = commit else {
         return Ok(BTreeMap::new());
     };
-    let listing = git.run(["ls-tree", "-r", "-z", "--full-tree", &commit.to_string()])?;
+    let command = [
+        "--literal-pathspecs",
+        "ls-tree",
+        "-r",
+        "-z",
+        "--full-tree",
+        &commit.to_string(),
+        "--",
+    ];
+    let paths = paths.iter().map(|it| it.as_path().as_os_str());
+    let listing = git.run(command.map(OsStr::new).into_iter().chain(paths))?;
     Ok(fields(&listing).filter_map(parse_entry).collect())
 }

@@ -39,12 +39,13 @@ impl RefNames {
     ) -> String {
         let short = short_name(name);
         let kind = &name[..name.len() - short.len()];
-        let mut parked = format!("{kind}ramekin/{session}/{short}");
-        let mut number = 1;
+        // A branch called `ramekin` leaves no room below that name.
+        let is_taken = self.0.contains_key(&key(&format!("{kind}ramekin")));
+        let start = format!("{kind}ramekin{}{session}", if is_taken { '-' } else { '/' });
+        let (mut parked, mut number) = (format!("{start}/{short}"), 1);
         while refs.get(&parked) != Some(&id) && self.block(&parked) {
             number += 1;
-            // Not below `ramekin/`, which a branch called `ramekin` would block.
-            parked = format!("{kind}ramekin-{session}-{number}/{short}");
+            parked = format!("{start}-{number}/{short}");
         }
         self.set(refs, &parked, Some(id));
         parked

@@ -52,9 +52,9 @@ pub fn upstreams(own: &[Entry]) -> BTreeMap<String, (String, String)> {
         if let Some(branch) = upstream_of(&entry) {
             let upstream = upstreams.entry(branch.into()).or_default();
             if entry.is("*.remote") {
-                upstream.0 = entry.value
+                upstream.0 = entry.value;
             } else {
-                upstream.1 = entry.value
+                upstream.1 = entry.value;
             }
         }
     }

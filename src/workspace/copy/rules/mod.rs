@@ -4,17 +4,19 @@ mod held;
 mod patterns;
 mod remembered;
 mod surroundings;
+mod vanished;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
 pub use held::HeldPaths;
 use patterns::{Layer, Stack};
 pub use remembered::Remembered;
 use surroundings::Surroundings;
+use vanished::Vanished;
 
 use super::{
     Original, RelPath, Side, Sides,
@@ -113,12 +115,8 @@ pub struct Rules {
     shared: Paths,
     personal: Paths,
     writable: Option<Paths>,
-    /// Each ignore file as it last was, with the patterns that a checkout took from it. Those hold for
-    /// the rest of the session, so that an old branch does not send secrets in and `node_modules` out.
-    seen: Mutex<HashMap<(Side, RelPath), SeenIgnores>>,
+    pub vanished: Vanished,
 }
-
-type SeenIgnores = (Vec<u8>, BTreeSet<String>);
 
 /// The rules as they stand in one directory.
 #[derive(Clone)]
@@ -147,7 +145,7 @@ impl Rules {
             shared: Paths::new(&scope.shared),
             personal: Paths::new(&scope.personal),
             writable: scope.writable.as_ref().map(Paths::new),
-            seen: Mutex::default(),
+            vanished: Vanished::default(),
         };
         rules.reload(original)?;
         Ok(rules)
@@ -212,6 +210,16 @@ impl Rules {
         self.writable.as_ref().is_some_and(|it| it.name(path))
     }
 
+    /// The config files and the hooks directories of the repository that the workspace lies in.
+    pub fn enclosing_controls(&self) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let Surroundings {
+            config_files,
+            hooks,
+            ..
+        } = &self.surroundings;
+        (config_files.clone(), hooks.clone())
+    }
+
     /// What holds above the root.
     pub fn start(&self) -> Place<'_> {
         let stack = &self.surroundings.stack;
@@ -251,36 +259,16 @@ impl Rules {
         self.is_masked(path)
             || (!self.is_mounted(path) && (!place.file(path).inward || replaces_directory()))
     }
+}
 
-    /// `text`, with the patterns that checkouts took from it.
-    fn with_lingering(
-        &self,
-        side: Side,
-        dir: &RelPath,
-        text: &[u8],
-        is_clean: impl Fn() -> bool,
-    ) -> Vec<u8> {
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (side, dir.clone());
-        if text.is_empty() && !seen.contains_key(&key) {
-            return Vec::new();
-        }
-        let (last, lingering) = seen.entry(key).or_insert((text.into(), BTreeSet::new()));
-        if last != text {
-            lingering.extend(patterns::lines(last));
-            let kept = BTreeSet::from_iter(patterns::lines(text));
-            let is_checkout = is_clean();
-            lingering.retain(|line| is_checkout && !line.starts_with('!') && !kept.contains(line));
-            *last = text.into();
-        }
-        let lines = lingering.iter().map(String::as_bytes);
-        bstr::join("\n", [text].into_iter().chain(lines))
-    }
+/// Whether git on a Mac would take `path` for an ignore file.
+pub fn is_ignore_file(path: &RelPath) -> bool {
+    RelPath::new(path.name()).folded() == IGNORE_FILE
 }
 
 /// Like git, this takes nothing from a symlink.
 pub fn read_ignores(tree: &dyn super::tree::Tree, dir: &RelPath) -> Vec<u8> {
-    let text = tree.read(&dir.join(IGNORE_FILE), paths::SMALL_FILE);
+    let text = tree.read(&dir.join(IGNORE_FILE), super::version::TEXT_LIMIT);
     text.unwrap_or_default()
 }
 
@@ -303,7 +291,9 @@ impl<'a> Place<'a> {
                 // The other side's index, if the file has crossed ahead of it.
                 is(&tracking.indexes[side]) || is(&tracking.indexes[side.other()])
             };
-            self.rules.with_lingering(side, dir, &texts[side], is_clean)
+            self.rules
+                .vanished
+                .observe(side, dir, &texts[side], is_clean)
         });
         self.enter_with(dir, texts, is_on_host)
     }
@@ -335,7 +325,10 @@ impl<'a> Place<'a> {
         }
         let restored = rules.remembered.restore(dir, &texts.host);
         let Sides { host, copy } = texts;
-        if restored.is_some() || !host.is_empty() || !copy.is_empty() {
+        let users = rules
+            .vanished
+            .keeping_out(dir, restored.unwrap_or_else(|| host.clone()));
+        if !users.is_empty() || !host.is_empty() || !copy.is_empty() {
             let layer = Layer::new(dir, &host);
             let other = |text: &[u8]| {
                 if text == host {
@@ -345,7 +338,7 @@ impl<'a> Place<'a> {
                 }
             };
             place.stacks.copy.push(other(&copy));
-            place.users.push(other(restored.as_ref().unwrap_or(&host)));
+            place.users.push(other(&users));
             place.stacks.host.push(layer);
         }
         place

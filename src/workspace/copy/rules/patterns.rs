@@ -10,8 +10,8 @@ use crate::workspace::copy::RelPath;
 /// The lines of an ignore file that are patterns.
 pub fn lines(text: &[u8]) -> Vec<String> {
     let text = String::from_utf8_lossy(text);
-    let all = text.trim_start_matches('\u{feff}').lines();
-    let patterns = all.filter(|line| gix_ignore::parse(line.as_bytes(), false).next().is_some());
+    let all = text.strip_prefix('\u{feff}').unwrap_or(&text).lines();
+    let patterns = all.filter(|line| !line.starts_with('#') && !line.trim_matches(' ').is_empty());
     patterns.map(String::from).collect()
 }
 

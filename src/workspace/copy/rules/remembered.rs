@@ -102,7 +102,8 @@ impl Remembered {
         let mut restored = lines(text);
         restored.retain(|line| !edit.negations.contains(line));
         restored.extend(edit.removed.iter().cloned());
-        Some(restored.join("\n").into())
+        // On the first line, a byte-order mark would not be part of a pattern.
+        Some(format!("\n{}", restored.join("\n")).into())
     }
 }
 
@@ -114,7 +115,7 @@ mod tests {
         let (mut remembered, dir) = (Remembered::default(), RelPath::default());
         remembered.note_edit(&dir, before.as_bytes(), after.as_bytes());
         let restored = remembered.restore(&dir, after.as_bytes())?;
-        Some(String::from_utf8(restored).unwrap())
+        Some(String::from_utf8(restored).unwrap().trim().into())
     }
 
     #[test]

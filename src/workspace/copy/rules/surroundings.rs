@@ -25,6 +25,9 @@ pub struct Surroundings {
     pub tracking: Option<(RelPath, Tracking)>,
     /// The root's git directory, if it lies in the workspace under another name than `.git`.
     pub git_dirs: Vec<PathBuf>,
+    /// Those of the repository around the workspace, which may lie in it.
+    pub config_files: Vec<PathBuf>,
+    pub hooks: Vec<PathBuf>,
 }
 
 impl Surroundings {
@@ -44,6 +47,8 @@ impl Surroundings {
             stack: Stack::default(),
             tracking: None,
             git_dirs: Vec::new(),
+            config_files: Vec::new(),
+            hooks: Vec::new(),
         };
         if let Ok(Some(repository)) = Repository::at(&original.root) {
             let inside = repository.common_dir.strip_prefix(&original.root);
@@ -69,6 +74,9 @@ impl Surroundings {
         let inside = RelPath::from(original.root.strip_prefix(top).ok()?);
         let mut repository = HostRepository::open(original, top).ok()??;
         let host = repository.read().ok()?;
+        self.config_files.extend(host.config_files);
+        self.hooks.extend(host.hooks_path);
+        self.hooks.push(repository.layout.common_dir.join("hooks"));
 
         let mut from_top = Stack::default();
         let mut layers = vec![Layer::above(inside.clone(), &host.excludes)];

@@ -189,7 +189,7 @@ impl Synchroniser {
                 ));
             } else if !operation.is_empty() && operation != pair.on_host.state.operation {
                 notices.push(format!(
-                    "the agent left a merge or rebase unfinished in {git_dir}"
+                    "the agent left a merge or rebase unfinished in {git_dir}; look for conflict markers in the files that crossed"
                 ));
             }
         }
@@ -237,7 +237,7 @@ impl Synchroniser {
         if !isolated && !own.is_empty() {
             let place = self.original.host.abbreviate(&self.copy.tree());
             notices.push(format!(
-                "only the session's copy has {}; it stays in {place}",
+                "what the session wrote in {} does not cross, and stays in {place}",
                 some_of(own)
             ));
         }

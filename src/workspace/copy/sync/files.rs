@@ -19,6 +19,7 @@ use crate::{
         },
         git::state::Staged,
         rules::IGNORE_FILE,
+        tree::FileKind,
         version::{Id, TEXT_LIMIT, blob_id, is_text},
     },
 };
@@ -445,7 +446,9 @@ impl Synchroniser {
                     if cause.kind() == ErrorKind::ResourceBusy
                         || self.trees()[side].list(&path.parent()).is_ok_and(|all| {
                             cause.kind() == ErrorKind::AlreadyExists
-                                && all.iter().any(|(name, _)| name == path.name())
+                                && all.iter().any(|(name, stat)| {
+                                    name == path.name() && stat.kind != FileKind::Special
+                                })
                         })
                     {
                         self.dirty.add(path.parent(), false);

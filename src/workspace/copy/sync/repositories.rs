@@ -60,7 +60,7 @@ impl Synchroniser {
     }
 
     pub(super) fn find_held_paths(&mut self) {
-        let (mut named, mut hooks) = (Vec::new(), Vec::new());
+        let (mut named, mut hooks) = self.rules.enclosing_controls();
         named.extend(
             self.rules
                 .scope

@@ -113,6 +113,11 @@ impl Synchroniser {
         }
         let git_pending = self.pairs.values().any(|pair| pair.has_pending);
         self.report.has_pending = files_pending || git_pending || !is_done;
+        let (expired, is_waiting) = self.rules.vanished.expire();
+        for dir in expired {
+            self.dirty.add(dir, true);
+        }
+        is_done &= !is_waiting || pace == Pace::Now;
         Ok(match (is_done, self.dirty.is_empty()) {
             (true, true) => Next::Rest,
             (false, true) => Next::Again(RETRY_PAUSE),
@@ -329,6 +334,7 @@ impl Synchroniser {
             baseline,
             &mut reached,
             &plan.target.host,
+            pair.on_host.tips(),
         );
         self.baseline.update(Update::Git(
             path.clone(),

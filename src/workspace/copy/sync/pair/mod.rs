@@ -22,7 +22,7 @@ use crate::{
             state::{Blob, GitState, Index, Staged},
         },
         journal::Journal,
-        rules::{Rules, Tracking},
+        rules::{Rules, Tracking, is_ignore_file},
         version::{HashKind, Id},
     },
 };
@@ -227,16 +227,17 @@ impl Pair {
                 let base = self.host.git.ask(["rev-parse", &format!("{id}^")])?;
                 let base = base.and_then(|it| it.parse().ok()).into_iter().collect();
                 let commits = inspect::commits(&self.host.git, &[id].into(), &base)?;
-                let mut changes = commits
-                    .iter()
-                    .flat_map(|it| &it.changes)
-                    .filter(|it| it.after.is_some());
-                let is_secret = changes.any(|change| {
-                    let path = self.path.join(&change.path);
-                    rules.is_masked(&path)
-                        || (change.before.is_none()
-                            && rules.keeps_out(original, &path, &mut places))
-                });
+                let changes = commits.iter().flat_map(|it| &it.changes);
+                // With untracked files, it may have taken the pattern that kept one of them out.
+                let hides_pattern = commits.iter().any(|it| it.parents.len() > 2)
+                    && changes.clone().any(|it| is_ignore_file(&it.path));
+                let is_secret = hides_pattern
+                    || changes.filter(|it| it.after.is_some()).any(|change| {
+                        let path = self.path.join(&change.path);
+                        rules.is_masked(&path)
+                            || (change.before.is_none()
+                                && rules.keeps_out(original, &path, &mut places))
+                    });
                 self.secret_stashes.insert(id, is_secret);
             }
         }

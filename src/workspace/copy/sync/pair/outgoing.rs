@@ -16,10 +16,10 @@ use crate::{
             state::{BRANCHES, Delta, GitState, Staged, short_name},
         },
         journal::Journal,
-        rules::{IGNORE_FILE, Rules, read_ignores},
+        rules::{Rules, is_ignore_file, read_ignores},
         version::{GIT_LINK, Id, TEXT_LIMIT},
     },
-    workspace::names,
+    workspace::{copy::git::state::Blob, git::Git, names},
 };
 
 /// A session may delete this many of the user's branches, tags and stashes without a question.
@@ -120,7 +120,9 @@ impl Pair {
 
         let crossing = commits.iter().filter(|it| !bad_tips.contains(&it.id));
         let mut changes: Vec<_> = crossing.flat_map(|it| it.changes.clone()).collect();
-        changes.extend(staged_changes(&plan.now.host.delta(target)));
+        let staged = staged_changes(&plan.now.host.delta(target));
+        self.remember_secret_names(&changes, &staged, target.commit(), planning)?;
+        changes.extend(staged);
         protect(
             planning.original,
             planning.rules,
@@ -129,6 +131,39 @@ impl Pair {
             &changes,
         )?;
         Ok(is_partly)
+    }
+
+    /// A secret's name from the user's history is not held, so it could be put back in git before the
+    /// user has such a file. Only a checkout of a commit that has it makes it a tracked file like others.
+    fn remember_secret_names(
+        &self,
+        committed: &[FileChange],
+        staged: &[FileChange],
+        head: Option<Id>,
+        planning: &mut Planning<'_>,
+    ) -> Result<()> {
+        let is_unasked = |it: &&FileChange| {
+            it.before.is_none()
+                && names::is_secret(it.path.as_path())
+                && !names::is_template(it.path.as_path())
+                && !planning
+                    .holds
+                    .approves(&Held::File(self.path.join(&it.path), it.after))
+        };
+        let mut added: Vec<_> = staged.iter().filter(is_unasked).collect();
+        if !added.is_empty() {
+            let checked_out = inspect::files(&self.objects.history.git, head)?;
+            added.retain(|it| !checked_out.contains_key(&it.path));
+        }
+        added.extend(committed.iter().filter(is_unasked));
+        added.retain(|it| !self.on_host.state.index.contains_key(&it.path));
+        let paths = added
+            .iter()
+            .map(|it| planning.original.path(&self.path.join(&it.path)));
+        planning
+            .rules
+            .remembered
+            .update(planning.original, |it| it.tracked.extend(paths))
     }
 
     /// Returns the tips that failed their check, and whether the index did.
@@ -177,7 +212,7 @@ impl Pair {
         &self,
         changes: impl Iterator<Item = &'a FileChange>,
         planning: &Planning<'_>,
-    ) -> BTreeSet<(RelPath, Option<crate::workspace::copy::git::state::Blob>)> {
+    ) -> BTreeSet<(RelPath, Option<Blob>)> {
         let (rules, original) = (&*planning.rules, planning.original);
         let mut places = HashMap::new();
         let mut is_suspect = |change: &&FileChange| {
@@ -237,7 +272,7 @@ pub fn protect(
     original: &Original,
     rules: &mut Rules,
     repository: &RelPath,
-    git: &crate::workspace::git::Git,
+    git: &Git,
     changes: &[FileChange],
 ) -> Result<()> {
     let mut places = HashMap::new();
@@ -257,7 +292,7 @@ pub fn protect(
 
     let edits: Vec<_> = changes
         .iter()
-        .filter(|it| it.path.name() == IGNORE_FILE.as_bytes())
+        .filter(|it| is_ignore_file(&it.path))
         .collect();
     let ids = edits.iter().filter_map(|it| Some(it.after?.1));
     let texts = read_blobs(git, &ids.collect(), TEXT_LIMIT)?;
@@ -265,7 +300,9 @@ pub fn protect(
         remembered.tracked.extend(tracked);
         for edit in edits {
             let dir = repository.join(edit.path.parent());
-            let after = edit.after.and_then(|(_, id)| texts.get(&id));
+            // git takes nothing from a symlink.
+            let file = edit.after.filter(|(mode, _)| *mode != GIT_LINK);
+            let after = file.and_then(|(_, id)| texts.get(&id));
             remembered.note_edit(
                 &dir,
                 &read_ignores(&*original.tree, &dir),
