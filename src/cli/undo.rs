@@ -7,7 +7,7 @@ use crate::{
     error::{Kind, Result},
     session::Ended,
     text,
-    workspace::copy::{Journal, RelPath, tidy, undo::Undo},
+    workspace::copy::{RelPath, tidy, undo::Undo},
 };
 
 /// More than this would scroll the question's subject away.
@@ -53,11 +53,7 @@ pub fn run(
         .iter()
         .map(|path| work::relative(context, &original.root, path).map(|it| RelPath::from(&*it)));
     let paths = paths.collect::<Result<Vec<_>>>()?;
-    let mut undo = Undo::plan(
-        &original,
-        &Journal::open(&original.storage, &chosen.id)?,
-        &paths,
-    )?;
+    let mut undo = Undo::plan(&original, &chosen.id, &paths)?;
     let changes = undo.changes();
 
     let list = |limit: usize| {

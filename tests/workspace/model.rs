@@ -413,9 +413,9 @@ fn undo_all(host: &TestHost) -> bool {
         .collect();
     sessions.sort_unstable();
     sessions.into_iter().rev().all(|id| {
-        let journal = Journal::open(&original.storage, &id.to_string()).unwrap();
-        let mut undo = Undo::plan(&original, &journal, &[]).unwrap();
+        let mut undo = Undo::plan(&original, &id.to_string(), &[]).unwrap();
         undo.perform(&original, &format!("undo-{id}")).unwrap();
+        println!("left of session {id}: {:?}", undo.left);
         undo.left.is_empty()
     })
 }

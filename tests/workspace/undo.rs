@@ -53,6 +53,17 @@ fn a_branch_that_the_agent_added_to_and_then_deleted_comes_back() {
 }
 
 #[test]
+fn a_file_comes_back_whose_permissions_were_changed_first() {
+    let host = prepared_here("echo draft > a; git add a");
+    let mut session = Session::live(&host, "a1");
+    session.inside("chmod +x a");
+    session.inside("echo agent > a");
+    session.end();
+    host.ramekin(["undo", "--yes"]).run().success();
+    assert_eq!(sh(&host, "test ! -x a; cat a"), "draft\n");
+}
+
+#[test]
 fn the_users_later_edits_stay() {
     let (host, _) = after("sed -i 1s/1/agent/ a; echo agent > c; touch d");
     sh(&host, "sed -i 9s/9/user/ a; echo user > c");

@@ -27,6 +27,45 @@ pub struct HostWriter<'a> {
     pub remembered: &'a mut Remembered,
 }
 
+fn writer<'a>(
+    original: &'a Original,
+    from: &'a dyn Tree,
+    hash: HashKind,
+    session: &str,
+) -> Writer<'a> {
+    let aside = original.storage.kept().join(session);
+    Writer {
+        flush: true,
+        ..Writer::new(&*original.tree, from, &original.contents, hash, aside)
+    }
+}
+
+/// After a kill in the middle of a batch, keeps the user's files that it had just replaced, and
+/// corrects the record. The caller has the workspace's lock.
+pub fn recover(original: &Original, journal: &mut Journal) -> Result<()> {
+    if journal.unconfirmed.is_empty() {
+        return Ok(());
+    }
+    let (tree, hash) = (&*original.tree, journal.hash());
+    writer(original, tree, hash, &journal.session).recover()?;
+    let mut unwritten = Vec::new();
+    for (path, (before, after)) in &journal.unconfirmed {
+        let now = tree
+            .stat(path)?
+            .map(|stat| Version::read(tree, path, &stat, hash));
+        // Between a file and a directory, there is nothing for a moment.
+        let is_between = |now: &Option<_>| {
+            now.is_none() && [*before, *after].contains(&Some(Version::Directory))
+        };
+        let now = now
+            .transpose()
+            .ok()
+            .filter(|now| now == before || is_between(now));
+        unwritten.extend(now.map(|now| (path.clone(), now)));
+    }
+    journal.record(Entry::Written(unwritten))
+}
+
 impl HostWriter<'_> {
     /// `batch` is sorted by path, and `from` has its files. With `all_or_none`, a file that cannot
     /// be staged is an error, and nothing has changed.
@@ -41,6 +80,7 @@ impl HostWriter<'_> {
             return Ok(Vec::new());
         }
         let original = self.original;
+        recover(original, self.journal)?;
         for write in batch.iter_mut() {
             let is_users = self.journal.is_users(&write.path, write.old);
             write.keep = if is_users {
@@ -52,11 +92,7 @@ impl HostWriter<'_> {
                 self.note_ignores(from, hash, write)?;
             }
         }
-        let aside = original.storage.kept().join(&self.journal.session);
-        let writer = Writer {
-            flush: true,
-            ..Writer::new(&*original.tree, from, &original.contents, hash, aside)
-        };
+        let writer = writer(original, from, hash, &self.journal.session);
         let staged = writer.stage(batch)?;
         if let Some((path, cause)) = staged.failure().filter(|_| all_or_none) {
             return Err(
@@ -70,9 +106,10 @@ impl HostWriter<'_> {
             .iter()
             .zip(&outcomes)
             .filter(|(_, outcome)| outcome.is_err());
-        let reversed = failed.map(|(it, _)| (it.path.clone(), (it.new, it.old)));
-        // Without this, `undo` finds those files as they were and leaves them.
-        let _ = self.journal.record(Entry::Files(reversed.collect()));
+        // Without this, the next writer finds out.
+        let _ = self.journal.record(Entry::Written(
+            failed.map(|(it, _)| (it.path.clone(), it.old)).collect(),
+        ));
         Ok(outcomes)
     }
 

@@ -7,7 +7,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{RelPath, Storage, Version, git::state::Delta, log::Log, version::Id};
+use super::{
+    RelPath, Storage, Version,
+    git::state::Delta,
+    log::Log,
+    version::{HashKind, Id},
+};
 use crate::{error::Result, workspace::paths};
 
 /// A file's version before and after.
@@ -15,13 +20,14 @@ pub type Step = (Option<Version>, Option<Version>);
 
 #[derive(Deserialize, Serialize)]
 pub enum Entry {
-    /// A change that then did not happen is followed by its reverse.
     Files(Vec<(RelPath, Step)>),
     Git(GitStep),
     /// A repository was made at this path.
     Repository(RelPath),
     /// The git directory at this path was moved to that one in the store.
     Removal(RelPath, RelPath),
+    /// The last files have been written, but for these, which are at another version.
+    Written(Vec<(RelPath, Option<Version>)>),
 }
 
 #[derive(Deserialize, Serialize)]
@@ -36,6 +42,8 @@ pub struct GitStep {
 
 pub struct Journal {
     pub session: String,
+    /// The last files, until they are known to be written. A kill leaves them so.
+    pub unconfirmed: BTreeMap<RelPath, Step>,
     /// For each path, oldest first. There are several where the user edited it in between.
     pub files: BTreeMap<RelPath, Vec<Step>>,
     pub git: Vec<GitStep>,
@@ -51,6 +59,7 @@ impl Journal {
         let mut journal = Self {
             session: session.into(),
             files: BTreeMap::new(),
+            unconfirmed: BTreeMap::new(),
             git: Vec::new(),
             repositories: Vec::new(),
             removals: Vec::new(),
@@ -93,7 +102,22 @@ impl Journal {
     /// Whether `version` is a file that this session did not itself put at `path`.
     pub fn is_users(&self, path: &RelPath, version: Option<Version>) -> bool {
         let last = self.files.get(path).and_then(|steps| steps.last());
-        version.and_then(Version::id).is_some() && last.is_none_or(|(_, after)| *after != version)
+        let id = version.and_then(Version::id);
+        // A change of permissions leaves the user's contents in place.
+        let is_own =
+            |(before, after): &Step| *after == version && before.and_then(Version::id) != id;
+        id.is_some() && !last.is_some_and(is_own)
+    }
+
+    /// The kind of the files' ids.
+    pub fn hash(&self) -> HashKind {
+        let mut versions = self
+            .files
+            .values()
+            .flatten()
+            .chain(self.unconfirmed.values());
+        let id = versions.find_map(|it| it.0.or(it.1)?.id());
+        id.map_or(HashKind::Sha1, |id| id.kind())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -113,18 +137,31 @@ impl Journal {
         net
     }
 
+    fn add_step(&mut self, path: &RelPath, (mut before, after): Step) {
+        let steps = self.files.entry(path.clone()).or_default();
+        if let Some((first, _)) = steps.pop_if(|(_, last)| *last == before) {
+            before = first;
+        }
+        if before != after {
+            steps.push((before, after));
+        } else if steps.is_empty() {
+            self.files.remove(path);
+        }
+    }
+
     fn absorb(&mut self, entry: Entry) {
         match entry {
             Entry::Files(files) => {
-                for (path, (mut before, after)) in files {
-                    let steps = self.files.entry(path.clone()).or_default();
-                    if let Some((first, _)) = steps.pop_if(|(_, last)| *last == before) {
-                        before = first;
-                    }
-                    if before != after {
-                        steps.push((before, after));
-                    } else if steps.is_empty() {
-                        self.files.remove(&path);
+                self.unconfirmed = files.iter().cloned().collect();
+                for (path, step) in files {
+                    self.add_step(&path, step);
+                }
+            }
+            Entry::Written(failed) => {
+                let last = std::mem::take(&mut self.unconfirmed);
+                for (path, now) in failed {
+                    if let Some((_, after)) = last.get(&path) {
+                        self.add_step(&path, (*after, now));
                     }
                 }
             }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{
     Original, Progress, Record, RelPath, Status, Storage, Synchroniser, WorkspaceCopy,
     baseline::Update,
-    migration, seeding,
+    host_writer, migration, seeding,
     sync::{is_dependency, some_of},
     tree::Stat,
 };
@@ -176,8 +176,12 @@ fn recover(original: &Original) -> Result<Vec<String>> {
             }
             continue;
         }
-        let released =
-            Synchroniser::open(original.clone(), copy.clone()).and_then(|mut it| it.release(false));
+        let released = Synchroniser::open(original.clone(), copy.clone()).and_then(|mut it| {
+            let turn = original.storage.lock()?;
+            host_writer::recover(original, &mut it.journal)?;
+            drop(turn);
+            it.release(false)
+        });
         let lines = released.or_else(|error| {
             copy.set_status(Status::Waiting)?;
             Result::<_>::Ok(vec![format!(

@@ -20,7 +20,7 @@ use super::{
         decide::merge_stash,
         state::{GitState, Head, short_name},
     },
-    host_writer::HostWriter,
+    host_writer::{self, HostWriter},
     journal::{Entry, GitStep, Step},
     rules::Remembered,
     tree::Stat,
@@ -34,6 +34,7 @@ use crate::{
 
 /// What an undo would do.
 pub struct Undo {
+    hash: HashKind,
     writes: Vec<Write>,
     repositories: Vec<(RelPath, HostRepository, GitState, GitState)>,
     /// The repositories that the session made, and that nobody has changed since.
@@ -46,7 +47,11 @@ pub struct Undo {
 
 impl Undo {
     /// With `paths`, only the files at or below them.
-    pub fn plan(original: &Original, journal: &Journal, paths: &[RelPath]) -> Result<Self> {
+    pub fn plan(original: &Original, session: &str, paths: &[RelPath]) -> Result<Self> {
+        let turn = original.storage.lock()?;
+        let journal = &mut Journal::open(&original.storage, session)?;
+        host_writer::recover(original, journal)?;
+        drop(turn);
         let is_named =
             |path: &RelPath| paths.is_empty() || paths.iter().any(|it| path.is_within(it));
         if let Some(path) = paths
@@ -60,7 +65,9 @@ impl Undo {
                     journal.session
                 )));
         }
+        let hash = journal.hash();
         let mut undo = Self {
+            hash,
             writes: Vec::new(),
             repositories: Vec::new(),
             made: Vec::new(),
@@ -73,12 +80,6 @@ impl Undo {
         };
         let mut found = Vec::new();
         for (path, steps) in journal.files.iter().filter(|(path, _)| is_named(path)) {
-            let ids = steps
-                .iter()
-                .flat_map(|it| [it.0, it.1])
-                .flatten()
-                .filter_map(Version::id);
-            let hash = ids.map(|id| id.kind()).next().unwrap_or(HashKind::Sha1);
             match listings
                 .stat(path)
                 .map(|it| Version::read(&*original.tree, path, &it, hash))
@@ -259,14 +260,7 @@ impl Undo {
         for path in &self.made {
             writer.remove_repository(path)?;
         }
-        let ids = self
-            .writes
-            .iter()
-            .flat_map(|it| [it.old, it.new])
-            .flatten()
-            .filter_map(Version::id);
-        let hash = ids.map(|id| id.kind()).next().unwrap_or(HashKind::Sha1);
-        let outcomes = writer.files(&*original.tree, hash, &mut self.writes, true)?;
+        let outcomes = writer.files(&*original.tree, self.hash, &mut self.writes, true)?;
         let failed = self
             .writes
             .iter()

@@ -350,7 +350,8 @@ impl Pair {
         let mut inside = copy.clone();
         for (path, (old, new)) in changes::between(copy, target) {
             let entry = new.map(|new| {
-                let is_hosts = base.get(&path).map(Staged::marks) != Some(new.marks());
+                let is_hosts =
+                    base.get(&path).map(Staged::marks).unwrap_or_default() != new.marks();
                 let mut marks = old
                     .as_ref()
                     .filter(|_| !is_hosts)
