@@ -60,11 +60,6 @@ impl Folder {
         top.descend(path.strip_prefix("/").unwrap_or(path), create)
     }
 
-    /// The directory at the relative `path`.
-    pub fn below(&self, path: &Path) -> io::Result<Self> {
-        self.descend(path, false)
-    }
-
     fn descend(&self, path: &Path, create: bool) -> io::Result<Self> {
         let top = Self {
             dir: self.dir.try_clone()?,
@@ -121,22 +116,14 @@ impl Folder {
         Ok(contents)
     }
 
-    pub fn read_link(&self, name: &OsStr) -> io::Result<PathBuf> {
-        self.named(name, self.dir.read_link_contents(name))
-    }
-
-    pub fn create_file(&self, name: &OsStr, mode: u32) -> io::Result<File> {
+    fn create_file(&self, name: &OsStr, mode: u32) -> io::Result<File> {
         let mut options = OpenOptions::new();
         options.write(true).create_new(true).mode(mode);
         self.named(name, self.dir.open_with(name, &options))
     }
 
-    pub fn create_dir(&self, name: &OsStr) -> io::Result<()> {
+    fn create_dir(&self, name: &OsStr) -> io::Result<()> {
         self.named(name, self.dir.create_dir(name))
-    }
-
-    pub fn create_link(&self, name: &OsStr, destination: &Path) -> io::Result<()> {
-        self.named(name, self.dir.symlink_contents(destination, name))
     }
 
     pub fn rename(&self, name: &OsStr, to: &Place) -> io::Result<()> {
@@ -203,7 +190,7 @@ impl Place {
     }
 
     /// A name in the same directory that nobody could have taken beforehand.
-    pub fn spare_name(&self) -> io::Result<OsString> {
+    fn spare_name(&self) -> io::Result<OsString> {
         let mut name = self.name.clone();
         let random = getrandom::u32().map_err(io::Error::other)?;
         name.push(format!(".ramekin-{random:08x}"));

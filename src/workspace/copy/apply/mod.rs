@@ -184,7 +184,7 @@ impl Synchroniser {
         landing
             .history
             .send(&pair.host, copy_dir.as_ref(), &roots, &pair.on_host.tips())?;
-        let commits = inspect::commits(&pair.host.git, &roots.tips, &pair.on_host.users_tips())?;
+        let commits = inspect::commits(&pair.host.git, &roots.tips, &pair.on_host.state.commits())?;
         let changes: Vec<_> = commits.into_iter().flat_map(|it| it.changes).collect();
         protect(
             &self.original,

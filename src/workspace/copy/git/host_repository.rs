@@ -15,7 +15,7 @@ use super::{
     index::{IndexFile, WorkTree},
     settings,
     staged_secrets::StagedSecrets,
-    state::{self, BRANCHES, Delta, GitState, Head, Marks, Staged, Stash, short_name},
+    state::{self, Delta, GitState, Head, Marks, Staged, Stash, short_name},
 };
 use crate::{
     error::Result,
@@ -585,23 +585,6 @@ impl HostRepository {
             .git
             .ask(["merge-base", "--is-ancestor", &commit, &tip])?
             .is_some())
-    }
-}
-
-impl HostState {
-    /// The commits that are the user's own: the branches, HEAD and the stash.
-    pub fn users_tips(&self) -> BTreeSet<Id> {
-        let state = &self.state;
-        let branches = state
-            .refs
-            .iter()
-            .filter(|(name, _)| name.starts_with(BRANCHES));
-        let stashed = state.stash.iter().map(|it| it.id);
-        branches
-            .map(|(_, id)| *id)
-            .chain(state.commit())
-            .chain(stashed)
-            .collect()
     }
 }
 

@@ -205,6 +205,20 @@ impl GitState {
         self.refs.values().copied().chain(self.commit()).collect()
     }
 
+    /// What the branches, HEAD and the stash point to.
+    pub fn commits(&self) -> BTreeSet<Id> {
+        let branches = self
+            .refs
+            .iter()
+            .filter(|(name, _)| name.starts_with(BRANCHES));
+        let stashed = self.stash.iter().map(|it| it.id);
+        branches
+            .map(|(_, id)| *id)
+            .chain(self.commit())
+            .chain(stashed)
+            .collect()
+    }
+
     /// What the stash and an operation in progress need. Some of the latter may not exist.
     pub fn temporary_tips(&self) -> BTreeSet<Id> {
         // A message or a patch may mention any id, so only the start of a line counts.

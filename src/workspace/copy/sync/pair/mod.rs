@@ -368,7 +368,7 @@ impl Pair {
 
     /// Learns which versions the user's own commits have had at `paths`.
     pub fn look_up<'a>(&mut self, paths: impl Iterator<Item = &'a RelPath>) -> Result<()> {
-        let tips = self.on_host.users_tips();
+        let tips = self.on_host.state.commits();
         if self.users_versions.0 != tips {
             self.users_versions = (tips, HashMap::new());
         }

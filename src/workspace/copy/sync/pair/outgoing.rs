@@ -13,7 +13,7 @@ use crate::{
         git::{
             history::{Roots, read_blobs},
             inspect::{self, FileChange},
-            state::{BRANCHES, Delta, GitState, Staged, short_name},
+            state::{Delta, GitState, Staged, short_name},
         },
         journal::Journal,
         rules::{Rules, is_ignore_file, read_ignores},
@@ -49,7 +49,7 @@ impl Pair {
         // A tag that the user fetched is not yet theirs to have checked out.
         tips.extend(wanted.commit().filter(|it| !bad_tips.contains(it)));
         let git = self.objects.history.git.clone();
-        let commits = inspect::commits(&git, &tips, &self.on_host.users_tips())?;
+        let commits = inspect::commits(&git, &tips, &self.on_host.state.commits())?;
 
         let mut staged = staged_changes(&delta);
         if is_index_bad || wanted.commit().is_some_and(|it| bad_tips.contains(&it)) {
@@ -190,7 +190,7 @@ impl Pair {
                 )?;
                 self.objects
                     .history
-                    .require_kind(&(&tips & &commits_of(wanted)), "commit")
+                    .require_kind(&(&tips & &wanted.commits()), "commit")
             });
             checked
                 .map_err(|error| *trouble = Some(error.message))
@@ -385,20 +385,6 @@ pub fn check_index(delta: &Delta, wanted: bool) -> Result<()> {
         }
         None => Ok(()),
     }
-}
-
-/// The tips that git needs to be commits.
-fn commits_of(state: &GitState) -> BTreeSet<Id> {
-    let branches = state
-        .refs
-        .iter()
-        .filter(|(name, _)| name.starts_with(BRANCHES));
-    let stashed = state.stash.iter().map(|it| it.id);
-    branches
-        .map(|(_, id)| *id)
-        .chain(stashed)
-        .chain(state.commit())
-        .collect()
 }
 
 fn stash_name(id: Id) -> String {
