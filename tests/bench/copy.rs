@@ -103,10 +103,7 @@ pub fn latency() {
                     host.write(&file, "user\n");
                 },
             );
-            let has_moved = format!(
-                "read -r it < .git/refs/heads/main && [ $it != {} ]",
-                tip(host).trim()
-            );
+            let has_moved = format!("[ $(git rev-parse main) != {} ]", tip(host).trim());
             let commit_in = agent.inward(&has_moved, || drop(host.git(["commit", "-qam", "User"])));
             [save_out, save_in, commit_out, commit_in]
         })
