@@ -82,15 +82,15 @@ pub fn to_undo(context: &Context, typed: Option<&str>, paths: &[PathBuf]) -> Res
     let mut found = find(context, typed)?;
     found.retain(|it| it.has_journal);
     if typed.is_none() {
-        found.retain(|it| !journal(context, it).is_ok_and(|it| it.is_empty()));
-        let has_all = |it: &Session| paths.iter().all(|path| has_changed(context, it, path));
-        found.truncate(
-            found
-                .iter()
-                .rposition(has_all)
-                .map_or(usize::MAX, |at| at + 1),
-        );
-        found = Vec::from_iter(found.pop());
+        let has_any = |it: &Session| !journal(context, it).is_ok_and(|it| it.is_empty());
+        let has_all = |it: &Session| {
+            !paths.is_empty() && paths.iter().all(|path| has_changed(context, it, path))
+        };
+        let latest = found
+            .iter()
+            .rposition(has_all)
+            .or_else(|| found.iter().rposition(has_any));
+        found = Vec::from_iter(latest.map(|at| found.swap_remove(at)));
     }
     only(
         found,

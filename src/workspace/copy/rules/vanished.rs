@@ -67,7 +67,8 @@ impl Vanished {
     /// `text`, with all that has left the host's ignore file in `dir` and still keeps files out.
     pub fn keeping_out(&self, dir: &RelPath, text: Vec<u8>) -> Vec<u8> {
         let files = self.files();
-        let Some(file) = files.get(&(Side::Host, dir.clone())) else {
+        let has_any = |it: &&IgnoreFile| !it.by_checkout.is_empty() || it.by_edit.is_some();
+        let Some(file) = files.get(&(Side::Host, dir.clone())).filter(has_any) else {
             return text;
         };
         let (present, edited) = (

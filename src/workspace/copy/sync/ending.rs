@@ -9,15 +9,7 @@ use super::{Next, Pace, Synchroniser, some_of};
 use crate::{
     error::Result,
     workspace::{
-        copy::{
-            RelPath, Side, Status,
-            diff::Diff,
-            git::{
-                ref_names::RefNames,
-                state::{BRANCHES, short_name},
-            },
-            seeding,
-        },
+        copy::{RelPath, Side, Status, diff::Diff, git::state::short_name, seeding},
         names,
     },
 };
@@ -98,16 +90,9 @@ impl Synchroniser {
                     return Ok(());
                 }
                 let state = copy.read(&agreed.state)?;
-                let (mut parked, mut names) = (state.clone(), RefNames::new(state.refs.keys()));
-                for id in self.unreferenced(&path, &copy, &state)? {
-                    let name = names.park(
-                        &mut parked.refs,
-                        self.copy.session(),
-                        &format!("{BRANCHES}detached"),
-                        id,
-                    );
-                    self.report.detached.push(name);
-                }
+                let mut parked = state.clone();
+                let names = self.name_detached(&path, &copy, &mut parked)?;
+                self.report.detached.extend(names);
                 copy.write(
                     &state.delta(&parked),
                     &state.index,

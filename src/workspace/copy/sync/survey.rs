@@ -79,10 +79,11 @@ impl Synchroniser {
                 self.add_repository(&mut work, path, agreed.state, repository, false)?;
             }
         }
-        self.dirty = Dirty::everything();
-        if !whole {
-            self.dirty = Dirty::find(self.trees().copy, Side::Copy, &self.baseline);
-        }
+        self.dirty = if whole {
+            Dirty::everything()
+        } else {
+            Dirty::find(self.trees().copy, Side::Copy, &self.baseline)
+        };
         let scan = self.scan_with(|this, found| this.survey_new(found, &mut work))?;
         self.note_own(&scan);
         self.note_unread(&scan);
@@ -123,15 +124,7 @@ impl Synchroniser {
         if let Ok(state) = &mut state {
             tracking.indexes.copy = state.index.clone();
             tracking.arriving = state.index.clone();
-            let mut names = RefNames::new(state.refs.keys());
-            for id in self.unreferenced(&path, &repository, state)? {
-                names.park(
-                    &mut state.refs,
-                    self.copy.session(),
-                    &format!("{BRANCHES}detached"),
-                    id,
-                );
-            }
+            self.name_detached(&path, &repository, state)?;
         }
         let is_same = state.as_ref().is_ok_and(|it| {
             (&it.refs, &it.head, &it.operation, &it.stash)
@@ -150,8 +143,24 @@ impl Synchroniser {
         Ok(())
     }
 
+    /// Gives each [unreferenced](Self::unreferenced) commit a branch in `state`, and returns their names.
+    pub(super) fn name_detached(
+        &mut self,
+        path: &RelPath,
+        repository: &CopyRepository,
+        state: &mut GitState,
+    ) -> Result<Vec<String>> {
+        let commits = self.unreferenced(path, repository, state)?;
+        let (mut names, name) = (
+            RefNames::new(state.refs.keys()),
+            format!("{BRANCHES}detached"),
+        );
+        let park = |id| names.park(&mut state.refs, self.copy.session(), &name, id);
+        Ok(commits.into_iter().map(park).collect())
+    }
+
     /// The commits that the agent left on a detached HEAD, and that no ref reaches.
-    pub(super) fn unreferenced(
+    fn unreferenced(
         &mut self,
         path: &RelPath,
         repository: &CopyRepository,
